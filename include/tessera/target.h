@@ -1,0 +1,41 @@
+// The machine that a shader is compiled for, as the driver and the tool describe it.
+#pragma once
+
+#include <cstdint>
+#include <span>
+
+#include "tessera/kernel.h"
+
+namespace tessera {
+
+enum class Scalar : uint8_t { none, boolean, i8, i16, i32, i64, e4m3, e5m2, f16, bf16, f32, f64 };
+
+// Optional x86 extensions, as bits of Target::extensions.
+enum X86Extension : uint32_t { kVnni = 1, kBf16 = 2, kVbmi = 4 };
+
+// One advertised multiply, A[m×k] × B[k×n] + C[m×n].
+struct MatrixShape {
+  uint16_t m, n, k;
+  Scalar a, b, c;  // the result has C's type
+  bool a_signed = false, b_signed = false, c_signed = false;
+  bool saturating = false;
+  // 0 for subgroup scope; for workgroup scope, the workgroup size.
+  uint16_t invocations = 0;
+  // Any multiples of m, n and k will do.
+  bool flexible = false;
+};
+
+struct Target {
+  Isa isa = Isa::interp;
+  uint32_t extensions = 0;
+  // The multiplies that the device advertises; a matrix that fits none of them is refused.
+  std::span<const MatrixShape> matrix_shapes;
+};
+
+// The best that this host runs: Isa::interp where there is no back end for it.
+Target host_target();
+
+// Every multiply that the compiler supports on `isa`, in the order to advertise them.
+std::span<const MatrixShape> matrix_shapes(Isa isa);
+
+}  // namespace tessera

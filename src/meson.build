@@ -1,0 +1,5 @@
+subdir('util')
+subdir('compiler')
+subdir('device')
+subdir('vulkan')
+subdir('tools')

@@ -1,0 +1,4 @@
+gtest = dependency('gtest', main: true)
+test_includes = include_directories('.')
+
+subdir('unit')

@@ -1,0 +1,6 @@
+unit_sources = files(
+  'float_formats_test.cpp',
+)
+
+test('unit', executable('unit', unit_sources, include_directories: test_includes,
+  dependencies: [compiler, gtest]), protocol: 'gtest', timeout: 600)
