@@ -1,0 +1,14 @@
+#include "device/device.h"
+
+#include "device/settings.h"
+
+namespace tessera::device {
+
+std::optional<uint32_t> Program::group_count_offset() const {
+  for (const Argument& argument : kernel_->arguments) {
+    if (argument.kind == ArgumentKind::group_count) return argument.offset;
+  }
+  return std::nullopt;
+}
+
+}  // namespace tessera::device
