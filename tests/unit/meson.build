@@ -1,5 +1,6 @@
 unit_sources = files(
   'float_formats_test.cpp',
+  'x86_encoding_test.cpp',
 )
 
 test('unit', executable('unit', unit_sources, include_directories: test_includes,

@@ -1,0 +1,18 @@
+<%! from compiler.x86.isa import INSTRUCTIONS %>\
+#include "compiler/x86/instruction.h"
+
+namespace tessera::x86 {
+
+const OpcodeInfo kOpcodeInfo[kOpcodeCount] = {
+% for i in INSTRUCTIONS:
+<%
+    flags = " | ".join("k" + flag.title().replace("_", "") for flag in sorted(i.flags))
+    operands = ", ".join(f"{{Field::{o.field}, Class::{o.register_class}, {o.memory_size}}}" for o in i.operands)
+%>\
+  {"${i.mnemonic}", "${i.evex_mnemonic}", ${flags},
+   ${i.prefix}, ${i.map}, ${hex(i.opcode)}, ${i.digit}, ${sum(i.widths)}, ${i.broadcast}, ${i.latency},
+   ${len(i.operands)}, {${operands}}},
+% endfor
+};
+
+}  // namespace tessera::x86
