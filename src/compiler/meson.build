@@ -1,5 +1,8 @@
 # Each folder adds to these. Generated headers stand apart because dependents must wait for them.
-compiler_sources = files('../util/arena.cpp')
+compiler_sources = files(
+  'compilation.cpp',
+  'pipeline.cpp',
+)
 compiler_headers = []
 compiler_dependencies = [util]
 
