@@ -49,7 +49,6 @@ class RandomInstructions {
     const OpcodeInfo& entry = info(opcode);
     Instruction instruction{opcode, static_cast<uint8_t>(width)};
     bool evex = entry.has(kEvex) && below(2);
-    bool indexed_by_vector = false;
     for (unsigned i = 0; i < entry.operand_count; ++i) {
       const OperandInfo& operand = entry.operand_array[i];
       if (operand.is_immediate()) {
@@ -58,7 +57,6 @@ class RandomInstructions {
         instruction.memory = true;
         instruction.address = address();
         instruction.broadcast = evex && entry.broadcast && below(2);
-        indexed_by_vector = operand.field == Field::vsib;
       } else {
         bool is_vector = operand.register_class >= Class::vector;
         instruction.registers[i] = below(operand.register_class == Class::mask ? 8
@@ -67,10 +65,7 @@ class RandomInstructions {
       }
     }
     instruction.condition = static_cast<Condition>(below(16));
-    if (indexed_by_vector) {
-      instruction.address.index = instruction.registers[0] ^ (1 + below(31));
-      instruction.mask = 1 + below(7);
-    } else if (evex && entry.has(kMaskable)) {
+    if (evex && entry.has(kMaskable)) {
       instruction.mask = below(8);
       bool stores = instruction.memory && entry.memory_operand() == 0;
       instruction.zeroing =

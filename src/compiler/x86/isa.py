@@ -150,6 +150,9 @@ vector("vmovups.store", "0F 11", "=mem:v reg:v")
 vector("vmovupd", "66 0F 10", UNARY, "evex_w", latency=1)
 vector("vmovupd.store", "66 0F 11", "=mem:v reg:v", "evex_w")
 vector("vmovdqu16.store", "F2 0F 7F", "=mem:v reg:v", "evex_w", only="evex")
+vector("vmovdqu8.store", "F2 0F 7F", "=mem:v reg:v", only="evex")
+vector("vmovdqu16", "F2 0F 6F", UNARY, "evex_w", only="evex")
+vector("vmovdqu8", "F2 0F 6F", UNARY, only="evex")
 vector("vmaskmovps", "66 0F38 2C", "=reg:v vvvv:v mem:v", only="vex")
 vector("vmaskmovps.store", "66 0F38 2E", "=mem:v vvvv:v reg:v", only="vex")
 xmm("vmovd", "66 0F 6E", "=reg:x rm:r32", latency=5)
@@ -195,13 +198,11 @@ vector(
     "vinserti32x8", "66 0F3A 3A", "=reg:v vvvv:v rm:y imm8", only="evex", widths=(64,)
 )
 vector("vextracti32x8", "66 0F3A 3B", "=rm:y reg:v imm8", only="evex", widths=(64,))
-vector("vpgatherdd", "66 0F38 90", "+reg:v vsib:v/4", only="evex", latency=40)
-vector("vpscatterdd", "66 0F38 A0", "=vsib:v/4 reg:v", only="evex", latency=40)
 
 # Floating point.
 
 for suffix, prefix, size in (("ps", "", 4), ("pd", "66", 8)):
-    wide = WIDE if size == 8 else ""
+    fused = f"fused commutative {WIDE if size == 8 else ''}"
     vector(f"vadd{suffix}", f"{prefix} 0F 58", BINARY, "commutative", lane=size)
     vector(
         f"vmul{suffix}", f"{prefix} 0F 59", BINARY, "commutative", lane=size, latency=3
@@ -240,7 +241,7 @@ for suffix, prefix, size in (("ps", "", 4), ("pd", "66", 8)):
                 f"{mnemonic}{order}{suffix}",
                 f"66 0F38 {row}{opcode}",
                 ACCUMULATE,
-                wide,
+                fused,
                 lane=size,
                 latency=4,
             )
@@ -404,3 +405,15 @@ vector(
 vector("vpermt2d", "66 0F38 7E", ACCUMULATE, lane=4, only="evex", latency=5)
 vector("vpermi2d", "66 0F38 76", ACCUMULATE, lane=4, only="evex", latency=5)
 vector("vpermt2q", "66 0F38 7E", ACCUMULATE, lane=8, only="evex", latency=5)
+
+# Sequences that the emitter expands. machine.h gives their operands.
+
+for name, latency in (
+    ("enter", 1),
+    ("leave", 1),
+    ("zero", 1),
+    ("fence", 30),
+    ("gather", 25),
+    ("scatter", 16),
+):
+    define(name, "00", "", "", (), latency=latency)

@@ -50,6 +50,7 @@ FLAGS = (
     "short_immediate",  # opcode + 2 takes a sign-extended byte
     "maskable",
     "commutative",  # the last two sources
+    "fused",  # one of three orders of a multiply-add
     "writes",  # the first operand is a result
     "reads",  # the first operand is a source
 )
@@ -76,6 +77,19 @@ class Instruction:
     widths: tuple[int, ...]  # in bytes
     broadcast: int  # the size of an embedded broadcast's element; 0 if there is none
     latency: int
+
+    @property
+    def two_address(self) -> bool:
+        return {"reads", "writes"} <= self.flags and self.operands[0].field != "mem"
+
+    @property
+    def commutable(self) -> bool:
+        """Whether the emitter can put the result in any register, by reordering or copying a source."""
+        sources = sum(not operand.field.startswith("imm") for operand in self.operands)
+        commutes = "fused" in self.flags or (
+            "commutative" in self.flags and sources == 2
+        )
+        return self.two_address and (sources == 1 or commutes)
 
 
 INSTRUCTIONS: list[Instruction] = []

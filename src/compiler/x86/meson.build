@@ -5,7 +5,10 @@ compiler_sources += custom_target(input: 'opcodes.cpp.mako', output: 'opcodes.cp
 
 compiler_sources += files(
   'assembler.cpp',
+  'emit.cpp',
+  'emit_memory.cpp',
   'encode.cpp',
   'host.cpp',
+  'machine.cpp',
   'print.cpp',
 )
