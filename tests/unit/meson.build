@@ -1,6 +1,7 @@
 unit_sources = files(
   'float_formats_test.cpp',
   'ir_text_test.cpp',
+  'sm90_encoding_test.cpp',
   'x86_encoding_test.cpp',
 )
 
