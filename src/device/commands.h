@@ -1,7 +1,7 @@
 // Recorded work, in a form that every device runs. Addresses are the device's own.
 //
 // Commands with no Barrier between them may overlap. Each list ends with an implied one.
-// Events and queries need no commands of their own: they are words in host-visible memory.
+// Events and queries are words in host-visible memory.
 #pragma once
 
 #include <array>
@@ -64,7 +64,12 @@ struct Timestamp {
   uint64_t address;
 };
 
-using Command = std::variant<Dispatch, IndirectDispatch, Copy, Fill, Update, Barrier, Timestamp>;
+// A Barrier that also waits until a 32-bit word of host-visible memory, which the host will set, is 1.
+struct WaitForHost {
+  uint64_t address;
+};
+
+using Command = std::variant<Dispatch, IndirectDispatch, Copy, Fill, Update, Barrier, Timestamp, WaitForHost>;
 
 // What a device derives from a list and keeps for its next submission: a graph, say.
 class PreparedCommands {
