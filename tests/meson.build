@@ -2,3 +2,4 @@ gtest = dependency('gtest', main: true)
 test_includes = include_directories('.')
 
 subdir('unit')
+subdir('conformance')

@@ -1,0 +1,18 @@
+client_registry = custom_target(
+  input: 'registry.cpp.mako', output: 'registry.cpp', depfile: 'registry.d',
+  command: [render, 'vk_xml=' + vulkan_prefix / 'share/vulkan/registry/vk.xml',
+    'grammar=' + spirv_grammar_directory / 'spirv.core.grammar.json'])
+
+client_sources = files(
+  'capabilities.cpp',
+  'device.cpp',
+  'elements.cpp',
+  'error.cpp',
+  'instance.cpp',
+  'pipeline.cpp',
+  'resources.cpp',
+)
+
+client = declare_dependency(
+  link_with: static_library('client', client_sources, client_registry, dependencies: [util, vulkan_headers]),
+  dependencies: [util, vulkan_loader])

@@ -1,0 +1,47 @@
+<%!
+from tools.client.registry import EXTENSIONS, Registry
+%>\
+<%
+registry = Registry(vk_xml)
+structs = registry.feature_structs()
+%>\
+#include "tools/client/registry.h"
+
+namespace tessera::client {
+namespace {
+
+constexpr const char* kExtensions[] = {
+% for extension in EXTENSIONS:
+    "${extension}",
+% endfor
+};
+
+% for struct in structs:
+constexpr const char* kMembers${loop.index}[] = {
+  % for member in struct.members:
+    "${member}",
+  % endfor
+};
+% endfor
+
+constexpr FeatureStruct kStructs[] = {
+% for struct in structs:
+    {${struct.structure_type}, "${struct.extension}", kMembers${loop.index}},
+% endfor
+};
+
+constexpr CapabilityRule kRules[] = {
+% for capability in registry.capabilities(grammar):
+  % for enabler in capability.enabled_by:
+    {${capability.value}, "${capability.name}", "${enabler}"},
+  % endfor
+% endfor
+};
+
+}  // namespace
+
+std::span<const char* const> compute_extensions() { return kExtensions; }
+std::span<const FeatureStruct> feature_structs() { return kStructs; }
+std::span<const CapabilityRule> capability_rules() { return kRules; }
+
+}  // namespace tessera::client
