@@ -1,0 +1,4 @@
+compiler_sources += files(
+  'arguments.cpp',
+  'memory.cpp',
+)

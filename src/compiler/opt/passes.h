@@ -1,0 +1,37 @@
+// The optimisation passes. Each returns whether it changed anything.
+#pragma once
+
+#include "compiler/ir/ir.h"
+
+namespace tessera::opt {
+
+// Leaves only the entry point. Throws CompileError on recursion, or past the size limit.
+bool inline_calls(ir::Shader& shader);
+
+// Splits vector ALU ops, parameters and results into scalars. Ordinary matrices must be gone.
+bool scalarize(ir::Shader& shader);
+
+// Whether a small variable is promoted even where an offset is known only at run time, using selects.
+enum class RunTimeOffsets : bool { stay_in_memory, select };
+// SSA construction: turns local variables into values.
+bool promote_variables(ir::Shader& shader, RunTimeOffsets run_time_offsets);
+
+// Folds constants, applies the algebraic rules and merges equal values, in one walk.
+bool simplify(ir::Shader& shader);
+
+// Removes constructs, parameters and results that do nothing, and turns small ifs into selects. Afterwards
+// an early exit is a guard: an `if` whose other arm is empty.
+bool simplify_control_flow(ir::Shader& shader);
+
+bool remove_dead_code(ir::Shader& shader);
+
+// Unrolls loops with a constant trip count completely, where that pays.
+bool unroll_loops(ir::Shader& shader);
+
+// Moves invariant code out of loops and callbacks.
+bool hoist_invariants(ir::Shader& shader);
+
+// Turns a multiply that only adds use into ffma, unless either is exact.
+bool fuse_multiply_add(ir::Shader& shader);
+
+}  // namespace tessera::opt
