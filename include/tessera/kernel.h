@@ -15,16 +15,17 @@ enum class Isa : uint8_t { interp, avx2, avx512, sm90 };
 // compiler lists what it needs there, so it never sees a pipeline layout and a statically indexed
 // descriptor costs no indirection.
 enum class ArgumentKind : uint8_t {
-  group_count,       // uint32_t[3]
-  group_base,        // uint32_t[3], added to the workgroup ID
-  push_constants,    // `size` bytes, from byte `index` of the push constants
-  buffer,            // BufferDescriptor of (set, binding, index)
-  image,             // ImageDescriptor of (set, binding, index); texel buffers too
-  sampler,           // SamplerDescriptor of (set, binding, index)
-  buffer_table,      // DescriptorTable of (set, binding), for an index known only at run time
-  image_table,       // likewise
-  sampler_table,     // likewise
-  report_buffer,     // BufferDescriptor of the log that debugPrintf and checked mode append to
+  group_count,     // uint32_t[3]
+  group_base,      // uint32_t[3], added to the workgroup ID
+  push_constants,  // `size` bytes, from byte `index` of the push constants
+  buffer,          // BufferDescriptor of (set, binding, index)
+  image,           // ImageDescriptor of (set, binding, index); texel buffers too
+  sampler,         // SamplerDescriptor of (set, binding, index)
+  buffer_table,    // DescriptorTable of (set, binding), for an index known only at run time
+  image_table,     // likewise
+  sampler_table,   // likewise
+  report_buffer,   // BufferDescriptor of the log that debugPrintf and checked mode append to
+  constant_data,   // uint64_t: where the device can read Kernel::constant_data, 16-byte aligned
 };
 
 struct Argument {
@@ -71,6 +72,7 @@ struct Kernel {
 
   std::vector<Argument> arguments;
   uint32_t argument_size = 0;
+  std::vector<std::byte> constant_data;
 
   std::vector<Statistic> statistics;
   // Filled in when CompileOptions::keep_text is set.

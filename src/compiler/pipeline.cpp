@@ -23,6 +23,7 @@ Kernel finish(Compilation& compilation) {
                 .subgroup_size = shader.subgroup_size};
   emit_for_interpreter(compilation, kernel);
   kernel.arguments = shader.arguments;
+  kernel.constant_data = shader.constant_data;
   kernel.argument_size = shader.argument_size;
   return kernel;
 }

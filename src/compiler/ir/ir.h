@@ -189,6 +189,8 @@ class Shader {
   // The first is the entry point, and after inlining the only one.
   std::vector<Instr*> functions;
   std::vector<Variable> variables;
+  // Read-only tables that all invocations share.
+  std::vector<std::byte> constant_data;
   // The first of each is empty, and means "unknown".
   std::vector<Location> locations{1};
   std::vector<std::string> strings{1};

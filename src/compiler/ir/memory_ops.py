@@ -43,6 +43,15 @@ intrinsic(
     "Starts a local variable's life, which ends with the region.",
 )
 intrinsic("push_constant_base", "i64", "", PURE, doc="In the argument space.")
+BYTE_OFFSET = number("byte_offset")
+intrinsic(
+    "constant_base",
+    "i64",
+    "",
+    PURE,
+    [BYTE_OFFSET],
+    "In Shader::constant_data, which is global memory.",
+)
 
 DESCRIPTOR = choice(
     "descriptor_kind", "DescriptorKind", "buffer image sampler report_buffer"
@@ -53,7 +62,7 @@ intrinsic(
     "any",
     "index:i32",
     PURE,
-    [DESCRIPTOR, SET, BINDING, number("byte_offset")],
+    [DESCRIPTOR, SET, BINDING, BYTE_OFFSET],
     "A field of a descriptor, such as BufferDescriptor::address.",
 )
 
