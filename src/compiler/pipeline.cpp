@@ -4,27 +4,82 @@
 #include "compiler/compilation.h"
 #include "compiler/ir/text.h"
 #include "compiler/ir/validate.h"
+#include "compiler/lower/memory.h"
+#include "compiler/opt/optimize.h"
+#include "compiler/opt/passes.h"
 #include "tessera/compiler.h"
+#include "util/text.h"
 
 namespace tessera {
 namespace {
 
-void emit_for_interpreter(Compilation& compilation, Kernel& kernel) {
-  const std::string text = ir::print(compilation.shader);
+// What each target contributes.
+struct BackEnd {
+  Capabilities (*capabilities)(const Target&);
+  // Removes cooperative matrices.
+  void (*lower_matrices)(Compilation&);
+  // From fully lowered IR to code.
+  void (*emit)(Compilation&, Kernel&);
+  // Whether a stray access could reach the application's own memory.
+  bool shares_host_memory;
+};
+
+void emit_for_interpreter(Compilation& c, Kernel& kernel) {
+  const std::string text = ir::print(c.shader);
   const std::span<const std::byte> bytes = std::as_bytes(std::span(text));
   kernel.code.assign(bytes.begin(), bytes.end());
 }
 
-Kernel finish(Compilation& compilation) {
-  const ir::Shader& shader = compilation.shader;
-  Kernel kernel{.name = shader.name,
-                .isa = compilation.options.target.isa,
-                .workgroup_size = shader.workgroup_size,
-                .subgroup_size = shader.subgroup_size};
-  emit_for_interpreter(compilation, kernel);
-  kernel.arguments = shader.arguments;
-  kernel.constant_data = shader.constant_data;
-  kernel.argument_size = shader.argument_size;
+BackEnd back_end(Isa isa) {
+  switch (isa) {
+    default:
+      return {[](const Target&) { return Capabilities{}; }, [](Compilation&) {}, emit_for_interpreter, true};
+  }
+}
+
+// To one function of scalar SSA, with the shader's own operations still whole.
+void normalize(Compilation& c) {
+  c.run("inline-calls", opt::inline_calls);
+  if (const uint64_t bytes = lower::shared_bytes(c.shader); bytes > c.options.max_shared_memory) {
+    throw CompileError(concat("the shader's shared variables take ", bytes,
+                              " bytes, over the device's limit of ", c.options.max_shared_memory));
+  }
+  if (c.options.dispatch_base) c.run("add-dispatch-base", lower::add_dispatch_base);
+  c.run("scalarize", opt::scalarize);
+  opt::optimize_source(c);
+}
+
+// To the operations that the target has.
+void lower_operations(Compilation& c, const BackEnd& target) {
+  if (!target.shares_host_memory) {
+    c.run("drop-bounds-checks", lower::drop_bounds_checks, lower::RobustBuffers{c.options.robust_buffers});
+  }
+  c.run("lower-arguments", lower::arguments);
+  opt::optimize(c);
+  target.lower_matrices(c);
+  c.run("lay-out-variables", lower::lay_out_variables);
+  opt::optimize(c);
+  if (c.run("fuse-multiply-add", opt::fuse_multiply_add)) c.run("remove-dead-code", opt::remove_dead_code);
+}
+
+Kernel compile_shader(const CompileOptions& options, FunctionRef<ir::Shader()> read) {
+  const BackEnd target = back_end(options.target.isa);
+  Compilation c{options, target.capabilities(options.target), {}};
+  c.run("read", [&](ir::Shader& shader) {
+    shader = read();
+    return true;
+  });
+  normalize(c);
+  lower_operations(c, target);
+
+  Kernel kernel{.name = c.shader.name,
+                .isa = options.target.isa,
+                .workgroup_size = c.shader.workgroup_size,
+                .subgroup_size = c.shader.subgroup_size};
+  if (options.keep_text) kernel.ir = ir::print(c.shader);
+  target.emit(c, kernel);
+  kernel.arguments = c.shader.arguments;
+  kernel.argument_size = c.shader.argument_size;
   return kernel;
 }
 
@@ -33,9 +88,11 @@ Kernel finish(Compilation& compilation) {
 Kernel compile(std::span<const uint32_t>, const CompileOptions&) { throw CompileError("no SPIR-V reader"); }
 
 Kernel compile_ir(std::string_view text, const CompileOptions& options) {
-  Compilation compilation{options, {}, ir::parse(text)};
-  ir::validate(compilation.shader, "invalid IR");
-  return finish(compilation);
+  return compile_shader(options, [&] {
+    ir::Shader shader = ir::parse(text);
+    ir::validate(shader, "invalid IR");
+    return shader;
+  });
 }
 
 }  // namespace tessera

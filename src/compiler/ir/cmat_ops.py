@@ -21,55 +21,21 @@ OWN = PURE | Trait.COOPERATIVE
 # The matrix's whole scope takes part.
 TOGETHER = CONVERGENT | Trait.COOPERATIVE
 
-intrinsic(
-    "cmat_construct", "cmat", "value:any", OWN, doc="Each element is its owner's value."
-)
+intrinsic("cmat_construct", "cmat", "value:any", OWN, doc="Each element is its owner's value.")
 intrinsic("cmat_copy", "same", "matrix:cmat", OWN)
-intrinsic(
-    "cmat_length",
-    "i32",
-    "matrix:cmat",
-    OWN,
-    doc="Elements per invocation. Only the type matters.",
-)
+intrinsic("cmat_length", "i32", "matrix:cmat", OWN, doc="Elements per invocation. Only the type matters.")
 intrinsic("cmat_extract", "any", "matrix:cmat index:i32", OWN | PER_INVOCATION)
 intrinsic("cmat_insert", "same", "matrix:cmat index:i32 value:any", OWN)
-intrinsic(
-    "cmat_unary_op",
-    "cmat",
-    "matrix:cmat",
-    OWN,
-    [ALU_OP],
-    "Conversions of the element type too.",
-)
+intrinsic("cmat_unary_op", "cmat", "matrix:cmat", OWN, [ALU_OP], "Conversions of the element type too.")
 intrinsic("cmat_binary_op", "same", "a:cmat b:same", OWN, [ALU_OP])
 intrinsic("cmat_scalar_op", "same", "matrix:cmat value:any", OWN, [ALU_OP])
 intrinsic("cmat_bitcast", "cmat", "matrix:cmat", OWN)
 
-intrinsic(
-    "cmat_load",
-    "cmat",
-    f"{ADDRESS} stride:i32",
-    READS | TOGETHER,
-    [LAYOUT, *MEMORY],
-    "The stride is in bytes.",
-)
-intrinsic(
-    "cmat_store",
-    "none",
-    f"{ADDRESS} stride:i32 matrix:cmat",
-    WRITES | TOGETHER,
-    [LAYOUT, *MEMORY],
-)
+intrinsic("cmat_load", "cmat", f"{ADDRESS} stride:i32", READS | TOGETHER, [LAYOUT, *MEMORY], "The stride is in bytes.")
+intrinsic("cmat_store", "none", f"{ADDRESS} stride:i32 matrix:cmat", WRITES | TOGETHER, [LAYOUT, *MEMORY])
 
 SIGNED = mask("signed_mask", "Signed", "a b c result")
-intrinsic(
-    "cmat_muladd",
-    "cmat",
-    "a:cmat b:cmat c:cmat",
-    PURE | TOGETHER,
-    [SIGNED, number("saturate", "bool")],
-)
+intrinsic("cmat_muladd", "cmat", "a:cmat b:cmat c:cmat", PURE | TOGETHER, [SIGNED, number("saturate", "bool")])
 
 intrinsic("cmat_change_use", "cmat", "matrix:cmat", PURE | TOGETHER)
 intrinsic("cmat_transpose", "cmat", "matrix:cmat", PURE | TOGETHER)
@@ -108,14 +74,7 @@ TENSOR_ATTRIBUTES = [
     number("unit_size"),  # the bytes that a stride counts: an element's, or a block's
     *MEMORY,
 ]
-intrinsic(
-    "cmat_load_tensor",
-    "cmat",
-    TENSOR,
-    READS | TOGETHER,
-    TENSOR_ATTRIBUTES,
-    "Clipped elements keep `matrix`.",
-)
+intrinsic("cmat_load_tensor", "cmat", TENSOR, READS | TOGETHER, TENSOR_ATTRIBUTES, "Clipped elements keep `matrix`.")
 intrinsic(
     "cmat_load_blocks",
     "cmat",

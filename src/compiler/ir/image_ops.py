@@ -13,30 +13,12 @@ IMAGE = [
 ]
 SIGNED_TEXEL = number("signed_texel", "bool")
 
-intrinsic(
-    "descriptor",
-    "i32",
-    "index:i32",
-    PURE,
-    [DESCRIPTOR, SET, BINDING],
-    "Names an image or a sampler.",
-)
+intrinsic("descriptor", "i32", "index:i32", PURE, [DESCRIPTOR, SET, BINDING], "Names an image or a sampler.")
 
 TEXEL = "image:i32 coordinate:i32 level:i32"
-intrinsic(
-    "image_load", "any", TEXEL, READS, [*IMAGE, SIGNED_TEXEL, ACCESS], "Fetches too."
-)
-intrinsic(
-    "image_store", "none", f"{TEXEL} value:any", WRITES, [*IMAGE, SIGNED_TEXEL, ACCESS]
-)
-intrinsic(
-    "image_texel_offset",
-    "i32",
-    TEXEL,
-    PURE,
-    IMAGE,
-    "For atomics; past the limit outside the image.",
-)
+intrinsic("image_load", "any", TEXEL, READS, [*IMAGE, SIGNED_TEXEL, ACCESS], "Fetches too.")
+intrinsic("image_store", "none", f"{TEXEL} value:any", WRITES, [*IMAGE, SIGNED_TEXEL, ACCESS])
+intrinsic("image_texel_offset", "i32", TEXEL, PURE, IMAGE, "For atomics; past the limit outside the image.")
 intrinsic("image_base", "i64", "image:i32", PURE)
 intrinsic("image_limit", "i32", "image:i32", PURE)
 intrinsic("image_size", "any", "image:i32 level:i32", PURE, IMAGE)

@@ -90,10 +90,6 @@ Value Instr::current() {
   return value;
 }
 
-uint32_t Shader::local_bytes(Type type) const {
-  return type.is_cmat() ? align_up(divide_up(type.bytes(), invocations(type.scope)), 4) : type.bytes();
-}
-
 Instr* Shader::create(const Operation& operation, Type type, ValueSpan args) {
   auto* instr = arena_.make<Instr>();
   static_cast<Operation&>(*instr) = operation;

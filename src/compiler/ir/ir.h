@@ -209,8 +209,6 @@ class Shader {
   uint32_t invocations(Scope scope) const {
     return scope == Scope::workgroup ? invocations() : subgroup_size;
   }
-  // What a value takes in local memory: of a cooperative matrix, one invocation's share.
-  uint32_t local_bytes(Type type) const;
   uint32_t value_count() const { return value_count_; }
 
   Value constant(Scalar type, uint64_t bits);

@@ -10,20 +10,14 @@ class Trait(Flag):
     PURE = auto()  # a function of its operands: free to merge, move or drop
     READS = auto()  # reads memory or other changing state: may be dropped, not moved
     WRITES = auto()  # has an effect: never dropped
-    CONVERGENT = (
-        auto()
-    )  # depends on which invocations are active: stays in its control flow
+    CONVERGENT = auto()  # depends on which invocations are active: stays in its control flow
     PER_INVOCATION = auto()  # differs between invocations even when its operands do not
-    SUBGROUP_UNIFORM = (
-        auto()
-    )  # the same for all active invocations even when its operands are not
+    SUBGROUP_UNIFORM = auto()  # the same for all active invocations even when its operands are not
     COMMUTATIVE = auto()  # in its first two operands
     ALU = auto()  # applies to each component; operands of a lesser shape are broadcast
     ADDRESSED = auto()  # its first four operands are an Address
     CONSTRUCT = auto()  # owns regions, parameters or results
-    CALLBACK = (
-        auto()
-    )  # its region is a function that it calls for each element, yielding one value
+    CALLBACK = auto()  # its region is a function that it calls for each element, yielding one value
     JUMP = auto()  # ends a region
     VARIADIC = auto()  # its last operand repeats any number of times
     COOPERATIVE = auto()  # works on cooperative matrices
@@ -31,11 +25,7 @@ class Trait(Flag):
 
 
 PURE, READS, WRITES = Trait.PURE, Trait.READS, Trait.WRITES
-CONVERGENT, COMMUTATIVE, EXPENSIVE = (
-    Trait.CONVERGENT,
-    Trait.COMMUTATIVE,
-    Trait.EXPENSIVE,
-)
+CONVERGENT, COMMUTATIVE, EXPENSIVE = (Trait.CONVERGENT, Trait.COMMUTATIVE, Trait.EXPENSIVE)
 PER_INVOCATION, SUBGROUP_UNIFORM = Trait.PER_INVOCATION, Trait.SUBGROUP_UNIFORM
 
 # Constraints on an operand's or a result's elements: a Scalar by name, or one of these classes.
@@ -76,9 +66,7 @@ class Op:
     @property
     def cpp_name(self) -> str:
         """The name in C++, where some are keywords."""
-        return (
-            self.name + "_" if self.name in ("if", "break", "continue") else self.name
-        )
+        return self.name + "_" if self.name in ("if", "break", "continue") else self.name
 
     @property
     def takes_type(self) -> bool:
@@ -97,16 +85,12 @@ def _declare(attribute: Attribute) -> Attribute:
     return attribute
 
 
-def number(
-    name: str, cpp_type: str = "uint32_t", default: str | None = None
-) -> Attribute:
+def number(name: str, cpp_type: str = "uint32_t", default: str | None = None) -> Attribute:
     """An attribute that holds a number, a bool or an Op."""
     return _declare(Attribute(name, cpp_type, default=default))
 
 
-def choice(
-    name: str, cpp_type: str, names: str, default: str | None = None
-) -> Attribute:
+def choice(name: str, cpp_type: str, names: str, default: str | None = None) -> Attribute:
     """An attribute that holds one of `names`, as a generated enum."""
     return _declare(Attribute(name, cpp_type, tuple(names.split()), default=default))
 
@@ -135,28 +119,14 @@ def intrinsic(
         traits |= Trait.ADDRESSED
     if regions:
         traits |= Trait.CONSTRUCT
-    parsed = tuple(
-        Operand(*operand.split(":")) for operand in operands.removesuffix("...").split()
-    )
+    parsed = tuple(Operand(*operand.split(":")) for operand in operands.removesuffix("...").split())
     assert name not in OPS and len(attributes) <= MAX_ATTRIBUTES, name
-    assert {result, *(operand.constraint for operand in parsed)} <= {
-        *CLASSES,
-        *SCALARS,
-    }, name
-    OPS[name] = Op(
-        name, result, parsed, tuple(attributes), traits, regions, doc, fold, identity
-    )
+    assert {result, *(operand.constraint for operand in parsed)} <= {*CLASSES, *SCALARS}, name
+    OPS[name] = Op(name, result, parsed, tuple(attributes), traits, regions, doc, fold, identity)
 
 
 def alu(
-    name: str,
-    result: str,
-    operands: str,
-    fold: str,
-    traits: Trait = Trait.NONE,
-    *,
-    identity: str = "",
-    doc: str = "",
+    name: str, result: str, operands: str, fold: str, traits: Trait = Trait.NONE, *, identity: str = "", doc: str = ""
 ) -> None:
     """Declares a component-wise op. `operands` lists constraints; the operands are called a, b, c and d.
 
@@ -164,16 +134,5 @@ def alu(
     signed twin (sa, sb, ...), and `bits` is the width of the first operand that has a class.
     `identity`, in the same terms, is the b for which the result is a.
     """
-    named = " ".join(
-        f"{letter}:{constraint}"
-        for letter, constraint in zip("abcd", operands.split(), strict=False)
-    )
-    intrinsic(
-        name,
-        result,
-        named,
-        traits | PURE | Trait.ALU,
-        doc=doc,
-        fold=fold,
-        identity=identity,
-    )
+    named = " ".join(f"{letter}:{constraint}" for letter, constraint in zip("abcd", operands.split(), strict=False))
+    intrinsic(name, result, named, traits | PURE | Trait.ALU, doc=doc, fold=fold, identity=identity)

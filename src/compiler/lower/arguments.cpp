@@ -30,9 +30,11 @@ class ArgumentBlock {
   // The first walk: sizes each argument.
   void note(const Instr* instr) {
     if (instr->op == Op::workgroup_count) need({ArgumentKind::group_count}, 3 * sizeof(uint32_t));
+    if (instr->op == Op::constant_base) need({ArgumentKind::constant_data}, sizeof(uint64_t));
     if (instr->op == Op::descriptor_read) {
-      const bool is_direct = instr->arg(0)->is_constant() && (sizes_.size() < kMaxDirectDescriptors ||
-                                                              instr->descriptor_kind() == DescriptorKind::report_buffer);
+      const bool is_direct =
+          instr->arg(0)->is_constant() && (sizes_.size() < kMaxDirectDescriptors ||
+                                           instr->descriptor_kind() == DescriptorKind::report_buffer);
       if (!is_direct && !(instr->arg(0)->is_constant() && sizes_.contains(direct(instr)))) {
         need(table(instr), sizeof(DescriptorTable));
       } else {
@@ -40,14 +42,16 @@ class ArgumentBlock {
       }
     }
     for (Value arg : instr->args()) {
-      if (arg->op == Op::push_constant_base) need({ArgumentKind::push_constants}, push_constant_extent(instr));
+      if (arg->op == Op::push_constant_base)
+        need({ArgumentKind::push_constants}, push_constant_extent(instr));
     }
   }
 
   void place() {
     for (const auto& [key, size] : sizes_) {
       const auto [kind, set, binding, index] = key;
-      offsets_[key] = append({kind, set, binding, index, 0, kind == ArgumentKind::buffer ? kBufferSize : size});
+      offsets_[key] =
+          append({kind, set, binding, index, 0, kind == ArgumentKind::buffer ? kBufferSize : size});
     }
   }
 
@@ -60,8 +64,11 @@ class ArgumentBlock {
 
   Value lower(Builder& b, Instr* instr) {
     switch (instr->op) {
-      case Op::workgroup_count: return read(b, Scalar::i32, offsets_[{ArgumentKind::group_count}] + 4 * instr->axis());
+      case Op::workgroup_count:
+        return read(b, Scalar::i32, offsets_[{ArgumentKind::group_count}] + 4 * instr->axis());
       case Op::push_constant_base: return b.i64(offsets_[{ArgumentKind::push_constants}]);
+      case Op::constant_base:
+        return b.iadd(read(b, Scalar::i64, offsets_[{ArgumentKind::constant_data}]), instr->byte_offset());
       case Op::descriptor_read: return lower_descriptor_read(b, instr);
       case Op::load: return instr->space() == Space::argument ? lower_push_constant(b, instr) : nullptr;
       default: return nullptr;
@@ -101,7 +108,8 @@ class ArgumentBlock {
   }
 
   static uint32_t push_constant_extent(const Instr* user) {
-    return align_up<uint32_t>(std::min<uint64_t>(constant_end(user).value_or(kNoLimit), push_constant_limit(user)), 4);
+    return align_up<uint32_t>(
+        std::min<uint64_t>(constant_end(user).value_or(kNoLimit), push_constant_limit(user)), 4);
   }
 
   void need(Key key, uint32_t size) { sizes_[key] = std::max(sizes_[key], size); }
@@ -116,7 +124,8 @@ class ArgumentBlock {
     Value count = read(b, Scalar::i32, at + offsetof(DescriptorTable, count));
     Value stride = read(b, Scalar::i32, at + offsetof(DescriptorTable, stride));
     const Address address{read(b, Scalar::i64, at + offsetof(DescriptorTable, address)),
-                          b.iadd(b.imul(index, stride), instr->byte_offset()), b.imul(count, stride), b.ult(index, count)};
+                          b.iadd(b.imul(index, stride), instr->byte_offset()), b.imul(count, stride),
+                          b.ult(index, count)};
     return b.load(instr->type, address, Space::global, byte_size(instr->type.scalar), Access::read_only);
   }
 
@@ -147,7 +156,8 @@ bool arguments(Shader& shader) {
 }
 
 bool add_dispatch_base(Shader& shader) {
-  const uint32_t offset = ArgumentBlock(shader).append({.kind = ArgumentKind::group_base, .size = 3 * sizeof(uint32_t)});
+  const uint32_t offset =
+      ArgumentBlock(shader).append({.kind = ArgumentKind::group_base, .size = 3 * sizeof(uint32_t)});
   return rewrite(shader, [&](Builder& b, Instr* instr) -> Value {
     if (instr->op != Op::workgroup_id) return nullptr;
     return b.iadd(b.workgroup_id(instr->axis()), read(b, Scalar::i32, offset + 4 * instr->axis()));

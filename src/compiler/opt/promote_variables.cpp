@@ -25,7 +25,10 @@ Type cell_type(Type accessed) { return accessed.is_cmat() ? accessed : Type(acce
 class Promoter {
  public:
   Promoter(Shader& shader, RunTimeOffsets run_time_offsets)
-      : shader_(shader), b_(shader), run_time_offsets_(run_time_offsets), variables_(shader.variables.size()),
+      : shader_(shader),
+        b_(shader),
+        run_time_offsets_(run_time_offsets),
+        variables_(shader.variables.size()),
         written_(shader) {}
 
   bool run() {
@@ -65,16 +68,16 @@ class Promoter {
     const Instr* last_threaded = nullptr;
   };
 
-  uint32_t cell_size(Type type) const { return shader_.local_bytes(type); }
-
   void survey(const Instr* instr) {
     if (instr->op == Op::declare) variables_[instr->variable()].mentioned = true;
     for (unsigned i = 0; i < instr->arg_count(); ++i) {
       const Instr* base = instr->arg(i);
-      if (base->op != Op::variable_base || shader_.variables[base->variable()].space != Space::local) continue;
+      if (base->op != Op::variable_base || shader_.variables[base->variable()].space != Space::local)
+        continue;
       VariableState& variable = variables_[base->variable()];
       variable.mentioned = true;
-      if (i != 0 || (instr->op != Op::load && instr->op != Op::store) || !instr->arg(Role::enable)->equals(1)) {
+      if (i != 0 || (instr->op != Op::load && instr->op != Op::store) ||
+          !instr->arg(Role::enable)->equals(1)) {
         variable.escapes = true;
         continue;
       }
@@ -84,7 +87,7 @@ class Promoter {
       const Instr* offset = instr->arg(Role::offset);
       variable.has_run_time_offset |= !offset->is_constant();
       for (unsigned c = 0; offset->is_constant() && c < cell_count(instr); ++c) {
-        variable.cells.emplace_back(offset->bits() + c * cell_size(type), cell_size(type));
+        variable.cells.emplace_back(offset->bits() + c * type.bytes(), type.bytes());
       }
     }
   }
@@ -98,7 +101,7 @@ class Promoter {
     if (variable.has_run_time_offset) {
       const uint32_t most = variable.type.is_cmat() ? kMaxSelectedMatrices : kMaxSelectedScalars;
       return run_time_offsets_ == RunTimeOffsets::select && !variable.mixes_types &&
-             declared.size <= most * cell_size(variable.type);
+             declared.size <= most * variable.type.bytes();
     }
     if (!variable.mixes_types) return true;
     std::ranges::sort(variable.cells);
@@ -117,15 +120,17 @@ class Promoter {
   void for_each_cell(const Instr* access, FunctionRef<void(unsigned, uint32_t, uint32_t)> visit) {
     const uint32_t variable = access->arg(Role::base)->variable();
     const Type type = cell_type(accessed_type(access));
-    const uint32_t size = cell_size(type);
+    const uint32_t size = type.bytes();
     const Instr* offset = access->arg(Role::offset);
     const uint64_t first = offset->is_constant() ? offset->bits() : 0;
     const uint64_t end = offset->is_constant() ? first + 1 : shader_.variables[variable].size;
     for (uint64_t start = first; start < end; start += size) {
       if (start + uint64_t{size} * cell_count(access) > shader_.variables[variable].size) break;
       for (unsigned c = 0; c < cell_count(access); ++c) {
-        const uint64_t life = variables_[variable].life != 0 ? variables_[variable].life + variables_.size() : variable;
-        const auto [entry, is_new] = cell_index_.try_emplace(life << 32 | (start + uint64_t{c} * size), cells_.size());
+        const uint64_t life =
+            variables_[variable].life != 0 ? variables_[variable].life + variables_.size() : variable;
+        const auto [entry, is_new] =
+            cell_index_.try_emplace(life << 32 | (start + uint64_t{c} * size), cells_.size());
         if (is_new) cells_.push_back({b_.undef(type), nullptr, 0});
         visit(c, entry->second, start);
       }
