@@ -25,6 +25,9 @@ struct MatrixShape {
   bool flexible = false;
 };
 
+// The most rows or columns that a cooperative matrix may have.
+inline constexpr uint32_t kMaxMatrixDimension = 1024;
+
 struct Target {
   Isa isa = Isa::interp;
   uint32_t extensions = 0;

@@ -1,5 +1,6 @@
 unit_sources = files(
   'float_formats_test.cpp',
+  'interpreter_test.cpp',
   'ir_text_test.cpp',
   'sm90_encoding_test.cpp',
   'x86_encoding_test.cpp',

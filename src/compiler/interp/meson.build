@@ -1,0 +1,8 @@
+compiler_sources += files(
+  'cooperative.cpp',
+  'machine.cpp',
+  'matrix.cpp',
+  'memory.cpp',
+  'subgroup.cpp',
+  'tensor.cpp',
+)

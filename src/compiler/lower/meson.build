@@ -2,3 +2,4 @@ compiler_sources += files(
   'arguments.cpp',
   'memory.cpp',
 )
+subdir('cmat')

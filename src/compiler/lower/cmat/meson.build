@@ -1,0 +1,4 @@
+compiler_sources += files(
+  'layout.cpp',
+  'shapes.cpp',
+)
