@@ -1,4 +1,5 @@
 compiler_sources += files(
   'layout.cpp',
   'shapes.cpp',
+  'tensor.cpp',
 )
