@@ -2,7 +2,7 @@
 import itertools
 
 from compiler.opt.algebraic import RULES
-from compiler.opt.pattern import Node, Variable, build, orderings, tests
+from compiler.opt.pattern import Node, Variable, build, node_paths, orderings, tests
 
 def root(rule):
     return rule.pattern.op
@@ -40,6 +40,9 @@ Value rewrite_${name}([[maybe_unused]] Builder& builder, const Instr* instr) {
 %>\
   ${f"if ({matches}) " if matches else ""}{
     [[maybe_unused]] Value ${", ".join(f"{variable} = {path}" for variable, path in bound.items())};
+% if rule.keeps_no_wrap:
+    builder.mode = Mode::no_wrap & ${" & ".join(path + "->mode" for path in node_paths(pattern))};
+% endif
     ${f"if ({rule.condition}) " if rule.condition else ""}return ${result(rule.replacement)};
   }
 % endfor

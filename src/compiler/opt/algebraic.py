@@ -17,8 +17,8 @@ ROUNDING = "Mode::exact | Mode::keep_specials"
 RULES: list[Rule] = []
 
 
-def rule(pattern: Node, replacement: Term, condition: str = "", *, changes: str = "") -> None:
-    RULES.append(Rule(pattern, replacement, condition, changes))
+def rule(pattern: Node, replacement: Term, condition: str = "", *, changes: str = "", no_wrap: bool = False) -> None:
+    RULES.append(Rule(pattern, replacement, condition, changes, no_wrap))
 
 
 POWER_OF_TWO = "std::has_single_bit(k->bits())"
@@ -34,9 +34,9 @@ rule(op.isub(op.iadd(a, b), b), a)
 rule(op.isub(a, op.iadd(a, b)), op.ineg(b))
 rule(op.isub(op.iadd(a, k), b), op.iadd(op.isub(a, b), k))
 rule(op.isub(a, op.iadd(b, k)), op.isub(op.isub(a, b), k))
-rule(op.iadd(op.iadd(a, j), k), op.iadd(a, op.iadd(j, k)))
+rule(op.iadd(op.iadd(a, j), k), op.iadd(a, op.iadd(j, k)), no_wrap=True)
 rule(op.iadd(op.isub(j, a), k), op.isub(op.iadd(j, k), a))
-rule(op.iadd(op.iadd(a, k), b), op.iadd(op.iadd(a, b), k))
+rule(op.iadd(op.iadd(a, k), b), op.iadd(op.iadd(a, b), k), no_wrap=True)
 rule(op.iadd(op.isub(a, b), b), a)
 rule(op.iadd(op.ineg(a), b), op.isub(b, a))
 rule(op.ineg(op.ineg(a)), a)
@@ -48,10 +48,10 @@ rule(op.iadd(op.imul(op.udiv(a, b), b), op.umod(a, b)), a)
 # Products and quotients.
 rule(op.imul(a, 0), 0)
 rule(op.imul(a, -1), op.ineg(a))
-rule(op.imul(a, k), op.ishl(a, LOG2), POWER_OF_TWO)
-rule(op.imul(op.imul(a, j), k), op.imul(a, op.imul(j, k)))
-rule(op.imul(op.ishl(a, j), k), op.imul(a, op.ishl(k, j)))
-rule(op.imul(op.iadd(a, j), k), op.iadd(op.imul(a, k), op.imul(j, k)))
+rule(op.imul(a, k), op.ishl(a, LOG2), POWER_OF_TWO, no_wrap=True)
+rule(op.imul(op.imul(a, j), k), op.imul(a, op.imul(j, k)), no_wrap=True)
+rule(op.imul(op.ishl(a, j), k), op.imul(a, op.ishl(k, j)), no_wrap=True)
+rule(op.imul(op.iadd(a, j), k), op.iadd(op.imul(a, k), op.imul(j, k)), no_wrap=True)
 rule(op.udiv(a, k), op.ushr(a, LOG2), POWER_OF_TWO)
 rule(op.udiv(0, a), 0)
 for remainder in (op.umod, op.irem, op.imod):
@@ -63,8 +63,8 @@ rule(op.imod(a, k), op.iand(a, op.isub(k, 1)), f"{POWER_OF_TWO} && k->signed_val
 for shift in (op.ishl, op.ushr, op.ishr):
     rule(shift(0, a), 0)
     rule(shift(shift(a, j), k), shift(a, op.iadd(j, k)), "j->bits() + k->bits() < bit_size(type)")
-rule(op.ishl(op.iadd(a, j), k), op.iadd(op.ishl(a, k), op.ishl(j, k)))
-rule(op.ishl(op.imul(a, j), k), op.imul(a, op.ishl(j, k)))
+rule(op.ishl(op.iadd(a, j), k), op.iadd(op.ishl(a, k), op.ishl(j, k)), no_wrap=True)
+rule(op.ishl(op.imul(a, j), k), op.imul(a, op.ishl(j, k)), no_wrap=True)
 rule(op.ishl(op.ushr(a, k), k), op.iand(a, op.ishl(Computed("builder.constant(type, -1)"), k)))
 rule(op.ushr(op.ishl(a, k), k), op.iand(a, op.ushr(Computed("builder.constant(type, -1)"), k)))
 rule(op.ubitfield_extract(a, j, k), op.iand(op.ushr(a, j), Computed("low_mask(k->bits())")))

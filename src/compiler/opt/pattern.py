@@ -49,6 +49,8 @@ class Rule:
     condition: str
     # The Mode bits that no matched instruction may have, as C++.
     forbidden: str
+    # Whether no sum or product wraps in the replacement if none does in the pattern.
+    keeps_no_wrap: bool
 
 
 def orderings(term: Term) -> Iterator[Term]:
@@ -85,6 +87,13 @@ def tests(term: Term, path: str, bound: dict[str, str], forbidden: str) -> Itera
     else:
         assert isinstance(term, int)
         yield f"{path}->equals({int(term)})"
+
+
+def node_paths(term: Term, path: str = "instr") -> Iterator[str]:
+    if isinstance(term, Node):
+        yield path
+        for index, arg in enumerate(term.args):
+            yield from node_paths(arg, f"{path}->arg({index})")
 
 
 def build(term: Term) -> str:

@@ -1,0 +1,8 @@
+ir_sources = files(
+  'random_optimizer_test.cpp',
+  'runner.cpp',
+)
+
+test('ir', executable('ir', ir_sources, include_directories: test_includes,
+  cpp_args: '-DTESSERA_IR_CASES="@0@"'.format(meson.current_source_dir()),
+  dependencies: [compiler, gtest]), protocol: 'gtest', timeout: 600)
