@@ -36,26 +36,13 @@ Operand = Slot | tuple[Slot, ...]
 Spelling = Sequence[str | Modifier]
 
 
-def add(
-    name: str,
-    unit: str,
-    spelling: Spelling,
-    results: int,
-    forms: list[Form],
-    operands: str = "",
-) -> Row:
+def add(name: str, unit: str, spelling: Spelling, results: int, forms: list[Form], operands: str = "") -> Row:
     """`spelling` is the mnemonic and its suffixes. Modifiers after a "|" are shown among the operands."""
     modifiers = [part for part in spelling if isinstance(part, Modifier)]
     shown = spelling[: spelling.index("|")] if "|" in spelling else spelling
-    mnemonic = "".join(
-        part if isinstance(part, str) else f"%{modifiers.index(part)}" for part in shown
-    )
-    operands = operands or ", ".join(
-        f"${index}" for index in range(len(forms[0].slots))
-    )
-    ROWS.append(
-        Row(name, unit, f"{mnemonic} {operands}".strip(), modifiers, results, forms)
-    )
+    mnemonic = "".join(part if isinstance(part, str) else f"%{modifiers.index(part)}" for part in shown)
+    operands = operands or ", ".join(f"${index}" for index in range(len(forms[0].slots)))
+    ROWS.append(Row(name, unit, f"{mnemonic} {operands}".strip(), modifiers, results, forms))
     return ROWS[-1]
 
 
@@ -88,24 +75,14 @@ def alu_sources(layout: str, sources: Sequence[Source]) -> list[tuple[int, list[
     first = [sources[0].first()] if "a" in layout else []
     b = sources[len(first)]
     if layout in ("b", "ab"):
-        return [
-            (form, [*first, b.flexible(kind)]) for kind, form in SECOND_FLEXIBLE.items()
-        ]
+        return [(form, [*first, b.flexible(kind)]) for kind, form in SECOND_FLEXIBLE.items()]
     if layout in ("ab|c", "ac"):
         in_register = b.last() if layout == "ac" else b.flexible("gpr")
-        others = [
-            (form, [*first, b.flexible(kind)]) for kind, form in THIRD_FLEXIBLE.items()
-        ]
+        others = [(form, [*first, b.flexible(kind)]) for kind, form in THIRD_FLEXIBLE.items()]
         return [(1, [*first, in_register]), *others]
     c = sources[-1]
-    second = [
-        (form, [*first, b.flexible(kind), c.last()])
-        for kind, form in SECOND_FLEXIBLE.items()
-    ]
-    return second + [
-        (form, [*first, b.last(), c.flexible(kind)])
-        for kind, form in THIRD_FLEXIBLE.items()
-    ]
+    second = [(form, [*first, b.flexible(kind), c.last()]) for kind, form in SECOND_FLEXIBLE.items()]
+    return second + [(form, [*first, b.last(), c.flexible(kind)]) for kind, form in THIRD_FLEXIBLE.items()]
 
 
 def alu(
@@ -131,11 +108,7 @@ def alu(
     if not twin:
         return
     # An unused third source is RZ, which is URZ in its low six bits.
-    changed = (
-        (fixed & 0x1FF ^ twin)
-        | (bits(70, 3) if fixed & NO_C == NO_C else 0)
-        | bits(91, 1)
-    )
+    changed = (fixed & 0x1FF ^ twin) | (bits(70, 3) if fixed & NO_C == NO_C else 0) | bits(91, 1)
     twin_forms = [
         Form(form.fixed ^ changed, tuple(uniform(slot) for slot in form.slots))
         for form in forms
@@ -143,9 +116,7 @@ def alu(
     ]
     operands = operands.replace("PT", "UPT").replace("RZ", "URZ")
     row.uniform_twin = "u" + name
-    add(
-        "u" + name, "uniform", ["U", *spelling], len(results), twin_forms, operands
-    ).is_uniform = True
+    add("u" + name, "uniform", ["U", *spelling], len(results), twin_forms, operands).is_uniform = True
 
 
 # The table is laid out by hand.
@@ -422,6 +393,8 @@ FAR_TARGET = replace(offset(16, 8), style="target", shift=2, high_position=34, h
 NEAR_TARGET = replace(offset(34, 30), style="target", shift=2)
 BARRIER = Slot("barrier", 16, 4)
 op("bra", "control", 0x947 | TRUE_PS, ["BRA"], [], [FAR_TARGET], effects="fence", min_stall=5)
+op("bra_uniform", "control", 0x547 | TRUE_PS | bits(32, 1) | HAS_BASE, ["BRA.U"], [],
+   [uniform(predicate(24)), FAR_TARGET], effects="fence", min_stall=5)
 op("exit", "control", 0x94D | TRUE_PS, ["EXIT"], effects="fence", min_stall=5)
 op("bssy", "control", 0x945 | TRUE_PS, ["BSSY"], [], [BARRIER, NEAR_TARGET], effects="fence")
 op("bsync", "control", 0x941 | TRUE_PS, ["BSYNC"], [], [BARRIER], effects="fence", min_stall=5)

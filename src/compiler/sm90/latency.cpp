@@ -105,4 +105,38 @@ unsigned write_after_read(Kind file, Timing reader, Timing writer) {
   return file != Kind::predicate && reader.unit == Unit::uniform && is_uniform_move(writer.unit) ? 3 : 1;
 }
 
+unsigned longest_after_write(Kind file, Timing writer) {
+  if (is_variable(writer.unit)) return kScoreboardLatency;
+  if (file != Kind::gpr) return writer.unit == Unit::fp64 ? 14 : 13;
+  return writer.unit == Unit::mma ? write_back(writer) : std::max(write_back(writer) + 1, 7U);
+}
+
+unsigned typical_latency(Opcode opcode) {
+  const OpcodeInfo& row = info(opcode);
+  if (row.result_count > 0 && row.forms[0].slots[0].kind == Kind::predicate && !row.uses_scoreboards())
+    return 13;
+  switch (row.unit) {
+    case Unit::memory: return (row.effects & kReadsGlobal) != 0 && row.result_count > 0 ? 400 : 30;
+    case Unit::slow:
+      return opcode == Opcode::s2r || opcode == Opcode::s2ur || opcode == Opcode::ldc ? 30 : 20;
+    case Unit::mma: return 24;
+    case Unit::to_uniform: return 13;
+    case Unit::fp64: return 9;
+    case Unit::uniform: return 6;
+    case Unit::uniform_move: return 2;
+    default: return 5;
+  }
+}
+
+unsigned issue_interval(Opcode opcode) {
+  switch (info(opcode).unit) {
+    case Unit::fma: return opcode == Opcode::imad || opcode == Opcode::idp4a ? 2 : 1;
+    case Unit::wide:
+    case Unit::memory: return 4;
+    case Unit::slow:
+    case Unit::mma: return 8;
+    default: return 2;
+  }
+}
+
 }  // namespace tessera::sm90

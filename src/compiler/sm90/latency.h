@@ -26,5 +26,11 @@ unsigned read_after_write(Kind file, Timing writer, Timing reader);
 unsigned guard_after_write(Kind file, Timing writer);
 unsigned write_after_write(Kind file, Timing first, Timing second);
 unsigned write_after_read(Kind file, Timing reader, Timing writer);
+// The longest of those from a write.
+unsigned longest_after_write(Kind file, Timing writer);
+
+// For scheduling: the usual cycles until a result can be read, and until the unit takes another instruction.
+unsigned typical_latency(Opcode opcode);
+unsigned issue_interval(Opcode opcode);
 
 }  // namespace tessera::sm90

@@ -1,0 +1,132 @@
+// The order of the SM90 back end's phases, from lowered IR to an ELF module.
+#include <algorithm>
+
+#include "compiler/backend/passes.h"
+#include "compiler/opt/optimize.h"
+#include "compiler/sm90/elf.h"
+#include "compiler/sm90/legalize.h"
+#include "compiler/sm90/occupancy.h"
+#include "compiler/sm90/selector.h"
+#include "compiler/sm90/sm90.h"
+#include "util/text.h"
+
+namespace tessera::sm90 {
+namespace {
+
+constexpr uint32_t kMaxStackBytes = 512 << 10;
+
+struct Allocated {
+  Program program;
+  backend::Allocation allocation;
+  uint32_t stack_size = 0;
+};
+
+// The scheduler gets room to start loads early, and whatever more costs no occupancy.
+uint32_t scheduling_target(const Occupancy& occupancy, uint32_t demand) {
+  constexpr uint32_t kLeastRoom = 12;
+  return occupancy.round_up(demand + kReservedGprs + std::max(kLeastRoom, demand / 4)) - kReservedGprs;
+}
+
+backend::Allocation allocate(const Compilation& c, backend::Function& function) {
+  const Occupancy occupancy(c.shader.invocations(), c.shader.shared_size);
+  backend::PerFile limits = backend::all_registers(function.isa);
+  const uint32_t most = occupancy.most_registers() - kReservedGprs;
+  c.timed("schedule", [&] {
+    backend::remove_dead_code(function);
+    limits[kGprs] = scheduling_target(occupancy, backend::register_demand(function)[kGprs]);
+    backend::schedule(function, backend::ScheduleGoal::latency, limits);
+  });
+  limits[kGprs] = most;
+  if (c.options.debug.spill) {
+    constexpr uint32_t kFewGprs = 24, kFewPredicates = 4;
+    limits[kGprs] = std::min(most, std::max(kFewGprs, backend::register_demand(function)[kGprs] * 3 / 4));
+    limits[kPredicates] = kFewPredicates;
+  }
+  backend::Allocation allocation;
+  c.timed("allocate",
+          [&] { allocation = backend::allocate_registers(function, limits, c.options.debug.validate); });
+  return allocation;
+}
+
+// Uniform registers cannot be reloaded in divergent code. If too many are needed there, do without them.
+Allocated select_and_allocate(const Compilation& c) {
+  const analysis::Uniformity uniformity(c.shader);
+  for (const bool uniform_datapath : {true, false}) {
+    backend::Function function(machine_isa());
+    Selector selector(c.shader, uniformity, function, uniform_datapath);
+    c.timed("select", [&] { selector.run(); });
+    const backend::Allocation allocation = allocate(c, function);
+    if (allocation.exhausted != backend::kNoFile) continue;
+    backend::lay_out_blocks(function);
+    const uint32_t stack_size = align_up(selector.variable_bytes() + 4 * allocation.used[kSpillSlots], 16);
+    if (stack_size > kMaxStackBytes) {
+      throw CompileError(concat("each invocation needs ", stack_size,
+                                " bytes of private memory, over the limit of ", kMaxStackBytes));
+    }
+    return {flatten(function, selector.variable_bytes(), stack_size != 0), allocation, stack_size};
+  }
+  throw CompileError("the shader needs more registers at once than a workgroup of its size can have");
+}
+
+// Instructions are fetched ahead, so the code ends as ptxas's does: in an endless loop and two cache lines.
+std::vector<Word> encode_program(Program& program) {
+  constexpr size_t kLine = 8;
+  program.push_back(
+      {.opcode = Opcode::bra, .operands = {Operand::immediate(static_cast<uint32_t>(program.size()))}});
+  std::vector<Word> code;
+  for (Instruction& instruction : program) {
+    if (Operand* target = target_of(instruction)) {
+      target->value = (target->value - static_cast<uint32_t>(code.size()) - 1) * kInstructionBytes;
+    }
+    code.push_back(encode(instruction));
+  }
+  code.resize(align_up(code.size(), kLine) + kLine, encode({}));
+  return code;
+}
+
+uint32_t barriers_used(const Program& program) {
+  uint32_t count = 0;
+  for (const Instruction& instruction : program) {
+    if (instruction.opcode == Opcode::bar) count = std::max(count, 1U);
+    if (instruction.opcode != Opcode::bar_sync && instruction.opcode != Opcode::bar_arrive) continue;
+    const Operand& name = instruction.operands[0];
+    count = std::max(count, name.kind == Kind::immediate ? name.value + 1 : kBarriers);
+  }
+  return count;
+}
+
+}  // namespace
+
+void emit(Compilation& c, Kernel& kernel) {
+  if (c.run("lower-limits", lower_limits)) opt::optimize(c);
+  c.run("merge-continues", merge_continues);
+
+  Allocated allocated = select_and_allocate(c);
+  Program& program = allocated.program;
+  c.timed("control-bits", [&] {
+    assign_scoreboards(program, c.options.debug.serialize);
+    assign_stalls(program, c.options.debug.serialize);
+  });
+
+  const size_t instructions = program.size();
+  const Module module{.code = encode_program(program),
+                      .registers = allocated.allocation.used[kGprs] + kReservedGprs,
+                      .stack_size = allocated.stack_size,
+                      .barriers = barriers_used(program),
+                      .argument_size = c.shader.argument_size,
+                      .threads = c.shader.invocations()};
+  kernel.code = write_elf(module);
+  kernel.launch_size = module.threads;
+  kernel.workgroup_memory = c.shader.shared_size;
+  kernel.statistics = {{"instructions", instructions},
+                       {"registers", module.registers},
+                       {"uniform registers", allocated.allocation.used[kUgprs]},
+                       {"spills", allocated.allocation.spills},
+                       {"reloads", allocated.allocation.reloads},
+                       {"copies", allocated.allocation.copies},
+                       {"private bytes", module.stack_size},
+                       {"shared bytes", kernel.workgroup_memory}};
+  if (c.options.keep_text) kernel.assembly = disassemble(std::span(module.code).first(instructions));
+}
+
+}  // namespace tessera::sm90

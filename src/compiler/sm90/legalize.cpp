@@ -1,0 +1,24 @@
+// Rewrites the IR where SM90 needs another shape.
+#include "compiler/sm90/legalize.h"
+
+#include "compiler/ir/walk.h"
+
+namespace tessera::sm90 {
+
+using namespace ir;
+
+bool lower_limits(Shader& shader) {
+  return rewrite(shader, [](Builder& b, Instr* instr) -> Value {
+    if (!instr->is(Trait::addressed) || instr->address().limit->equals(kNoLimit)) return nullptr;
+    Address address = instr->address();
+    // One comparison for each access: the rest depends on the limit alone.
+    const uint32_t extra = (instr->type.is_none() ? instr->arg(Role::value) : instr)->type.bytes() - 1;
+    Value end = b.isub(b.umax(address.limit, extra), extra);
+    address.enable = b.iand(address.enable, b.ult(address.offset, end));
+    address.limit = b.i32(kNoLimit);
+    instr->set_address(address);
+    return instr;
+  });
+}
+
+}  // namespace tessera::sm90
