@@ -1,4 +1,5 @@
 unit_sources = files(
+  'backend_test.cpp',
   'float_formats_test.cpp',
   'interpreter_test.cpp',
   'ir_text_test.cpp',

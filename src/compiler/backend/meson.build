@@ -1,3 +1,18 @@
 compiler_sources += files(
+  'allocation.cpp',
+  'assign.cpp',
+  'check.cpp',
+  'control_flow.cpp',
+  'dead_code.cpp',
+  'isolate.cpp',
+  'liveness.cpp',
   'machine.cpp',
+  'next_use.cpp',
+  'parallel_copy.cpp',
+  'plan.cpp',
+  'print.cpp',
+  'rearrange.cpp',
+  'schedule.cpp',
+  'spill.cpp',
+  'webs.cpp',
 )

@@ -1,0 +1,96 @@
+// Inserts the copies that operand constraints make unavoidable, so that the spiller can count them.
+#include <algorithm>
+
+#include "compiler/backend/allocation.h"
+
+namespace tessera::backend {
+namespace {
+
+class Isolator {
+ public:
+  explicit Isolator(Function& function)
+      : function_(function), liveness_(function), live_(function), placed_(function) {}
+
+  void isolate(Block& block) {
+    liveness_.live_out(block, live_);
+    reversed_.clear();
+    for (size_t i = block.instructions.size(); i-- > 0;) {
+      Instruction& instruction = *block.instructions[i];
+      reversed_.push_back(&instruction);
+      size_t first_copy = reversed_.size();
+      if (reversed_.size() == 1) define_arguments(block);
+      isolate(instruction);
+      for (size_t j = first_copy - 1; j < reversed_.size(); ++j) {
+        for_each_value(reversed_[j]->results(), [&](Value value) { live_.erase(value); });
+        for_each_value(reversed_[j]->sources(), [&](Value value) { live_.insert(value); });
+      }
+    }
+    block.instructions.assign(reversed_.rbegin(), reversed_.rend());
+  }
+
+ private:
+  void define_arguments(Block& block) {
+    for (size_t i = 0; i < block.arguments.size(); ++i) {
+      if (!block.arguments[i]) block.arguments[i] = define(block.successors[0]->parameters[i].file());
+    }
+  }
+
+  void isolate(Instruction& instruction) {
+    placed_.clear();
+    // Tied sources go first, to keep the original of a value that dies here.
+    for (Operand& source : instruction.sources()) {
+      if (source.tied != Operand::kUntied) isolate(instruction, source);
+    }
+    for (Operand& source : instruction.sources()) {
+      if (source.tied == Operand::kUntied) isolate(instruction, source);
+    }
+  }
+
+  void isolate(const Instruction& instruction, Operand& source) {
+    const Operand* result = source.tied == Operand::kUntied ? nullptr : &instruction.result(source.tied);
+    bool consumed = result || source.fixed;
+    for (Value& value : source.values()) {
+      if (!value) {
+        value = define(result ? result->file() : value.file());
+      } else if (consumed || source.width > 1) {
+        bool shared = !placed_.insert(value) || (consumed && live_.contains(value));
+        if (shared || (result && result->early_clobber && read_count(instruction, value) > 1)) {
+          value = duplicate(value);
+        }
+      }
+    }
+  }
+
+  static unsigned read_count(const Instruction& instruction, Value value) {
+    unsigned count = 0;
+    for_each_value(instruction.sources(), [&](Value source) { count += source == value; });
+    return count;
+  }
+
+  Value define(File file) {
+    Value value = function_.new_value(file);
+    reversed_.push_back(new_copy(function_, value, {}));
+    return value;
+  }
+
+  Value duplicate(Value value) {
+    Value copy = function_.new_alias(value, value.file());
+    reversed_.push_back(new_copy(function_, copy, value));
+    return copy;
+  }
+
+  Function& function_;
+  Liveness liveness_;
+  ValueSet live_;    // After the current instruction.
+  ValueSet placed_;  // The values whose register the current instruction has a say in.
+  std::vector<Instruction*> reversed_;
+};
+
+}  // namespace
+
+void isolate_operands(Function& function) {
+  Isolator isolator(function);
+  for (Block* block : function.blocks) isolator.isolate(*block);
+}
+
+}  // namespace tessera::backend
