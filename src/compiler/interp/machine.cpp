@@ -224,7 +224,8 @@ View Machine::call_back(const Instr* instr, LaneSpan lanes) {
 void Machine::execute(const Instr* instr, LaneSpan lanes) {
   if (instr->is(ir::Trait::alu)) return run_alu(instr, lanes);
   if (run_core_op(instr, lanes)) return;
-  for (auto family : {run_memory_op, run_subgroup_op, run_matrix_op, run_cooperative_op, run_tensor_op}) {
+  for (auto family :
+       {run_memory_op, run_subgroup_op, run_matrix_op, run_cooperative_op, run_tensor_op, run_simd_op}) {
     if (family(*this, instr, lanes)) return;
   }
   throw CompileError(concat("the interpreter cannot run ", ir::info(instr->op).name, " until it is lowered"));

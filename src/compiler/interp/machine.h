@@ -99,6 +99,7 @@ bool run_memory_op(Machine& m, const ir::Instr* instr, LaneSpan lanes);
 bool run_subgroup_op(Machine& m, const ir::Instr* instr, LaneSpan lanes);
 bool run_matrix_op(Machine& m, const ir::Instr* instr, LaneSpan lanes);
 bool run_cooperative_op(Machine& m, const ir::Instr* instr, LaneSpan lanes);
+bool run_simd_op(Machine& m, const ir::Instr* instr, LaneSpan lanes);
 bool run_tensor_op(Machine& m, const ir::Instr* instr, LaneSpan lanes);
 
 // A two-operand ALU op within one type.

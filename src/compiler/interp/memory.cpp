@@ -28,23 +28,30 @@ uint64_t update_atomically(std::byte* at, unsigned size, FunctionRef<uint64_t(ui
 }
 
 void run_atomic(Machine& m, const Instr* instr, LaneSpan lanes) {
+  const bool compares = instr->op == Op::atomic_compare_exchange || instr->op == Op::uniform_compare_exchange;
   const View result = m[instr], value = m(instr, Role::value);
   const Scalar type = instr->type.scalar;
   const unsigned size = ir::byte_size(type);
   for (uint32_t lane : lanes) {
     for (uint32_t i = 0; i < result.count; ++i) {
       result(lane, i) = update_atomically(m.access(instr, lane, i * size, size), size, [&](uint64_t old) {
-        if (instr->op == Op::atomic) return combine(instr->alu_op(), type, old, value(lane, i));
-        return instr->op == Op::atomic_exchange || old == m(instr, Role::expected)(lane, i) ? value(lane, i)
-                                                                                            : old;
+        if (instr->has(ir::Attribute::alu_op)) return combine(instr->alu_op(), type, old, value(lane, i));
+        return !compares || old == m(instr, Role::expected)(lane, i) ? value(lane, i) : old;
       });
     }
   }
 }
 
+void run_uniform_atomic(Machine& m, const Instr* instr, LaneSpan lanes) {
+  run_atomic(m, instr, lanes.first(1));
+  const View result = m[instr];
+  for (uint32_t lane : lanes) std::copy_n(&result(lanes.front()), result.count, &result(lane));
+}
+
 // How far a component is from the access's address.
 uint32_t displacement(Machine& m, const Instr* instr, ir::Type type, uint32_t lane, uint32_t component) {
   const unsigned size = ir::byte_size(type.scalar);
+  if (instr->op == Op::load_lanes || instr->op == Op::store_lanes) return lane * size;
   if (!instr->has(ir::Attribute::layout)) return component * size;
   const uint32_t row = component % type.rows, column = component / type.rows;
   const uint32_t stride = m(instr, Role::stride)(lane);
@@ -85,12 +92,17 @@ void read_descriptor(Machine& m, const Instr* instr, LaneSpan lanes) {
 bool run_memory_op(Machine& m, const Instr* instr, LaneSpan lanes) {
   switch (instr->op) {
     case Op::load:
+    case Op::load_lanes:
     case Op::matrix_load: transfer(m, instr, instr, lanes); break;
     case Op::store:
+    case Op::store_lanes:
     case Op::matrix_store: transfer(m, instr, instr->arg(Role::value), lanes); break;
     case Op::atomic:
     case Op::atomic_exchange:
     case Op::atomic_compare_exchange: run_atomic(m, instr, lanes); break;
+    case Op::uniform_atomic:
+    case Op::uniform_exchange:
+    case Op::uniform_compare_exchange: run_uniform_atomic(m, instr, lanes); break;
     case Op::descriptor_read:
       if (instr->descriptor_kind() != ir::DescriptorKind::buffer) return false;
       read_descriptor(m, instr, lanes);

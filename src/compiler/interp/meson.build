@@ -3,6 +3,7 @@ compiler_sources += files(
   'machine.cpp',
   'matrix.cpp',
   'memory.cpp',
+  'simd.cpp',
   'subgroup.cpp',
   'tensor.cpp',
 )

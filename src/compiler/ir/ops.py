@@ -4,7 +4,16 @@ import importlib
 
 from compiler.ir.table import ATTRIBUTES, OPS
 
-TABLES = ("ir.core_ops", "ir.alu_ops", "ir.memory_ops", "ir.subgroup_ops", "ir.cmat_ops", "ir.image_ops", "sm90.ops")
+TABLES = (
+    "ir.core_ops",
+    "ir.alu_ops",
+    "ir.memory_ops",
+    "ir.subgroup_ops",
+    "ir.cmat_ops",
+    "ir.image_ops",
+    "simd.ops",
+    "sm90.ops",
+)
 for table in TABLES:
     importlib.import_module(f"compiler.{table}")
 

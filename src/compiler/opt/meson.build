@@ -1,4 +1,5 @@
 compiler_sources += files(
+  'fold_ranges.cpp',
   'fuse_multiply_add.cpp',
   'hoist_invariants.cpp',
   'inline_calls.cpp',

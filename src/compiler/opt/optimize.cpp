@@ -38,6 +38,7 @@ void optimize_source(Compilation& c) {
 }
 
 void optimize(Compilation& c) {
+  c.run("fold-ranges", fold_ranges);
   clean_up(c);
   hoist(c);
 }

@@ -19,6 +19,9 @@ bool promote_variables(ir::Shader& shader, RunTimeOffsets run_time_offsets);
 // Folds constants, applies the algebraic rules and merges equal values, in one walk.
 bool simplify(ir::Shader& shader);
 
+// Folds what the ranges of integers decide.
+bool fold_ranges(ir::Shader& shader);
+
 // Removes constructs, parameters and results that do nothing, and turns small ifs into selects. Afterwards
 // an early exit is a guard: an `if` whose other arm is empty.
 bool simplify_control_flow(ir::Shader& shader);

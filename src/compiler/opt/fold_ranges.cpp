@@ -1,0 +1,79 @@
+// Uses what is known about the ranges of integers: comparisons, masks and clamps that cannot matter go, and
+// signed operations on values that cannot be negative become unsigned.
+#include <algorithm>
+
+#include "compiler/analysis/value_ranges.h"
+#include "compiler/ir/builder.h"
+#include "compiler/opt/passes.h"
+#include "util/bits.h"
+
+namespace tessera::opt {
+namespace {
+
+using namespace ir;
+using analysis::Range;
+using analysis::ValueRanges;
+
+Op unsigned_twin(Op op) {
+  switch (op) {
+    case Op::idiv: return Op::udiv;
+    case Op::irem:
+    case Op::imod: return Op::umod;
+    case Op::ishr: return Op::ushr;
+    case Op::i2i: return Op::u2u;
+    default: return op;
+  }
+}
+
+// The operand that a binary op is known to give.
+Value chosen_operand(const ValueRanges& ranges, const Instr* instr) {
+  Value x = instr->arg(0), y = instr->arg(1);
+  const Range a = ranges[x], b = ranges[y];
+  const bool is_positive = std::max(a.max, b.max) <= low_mask(instr->type.bits() - 1);
+  const bool is_ordered = instr->op == Op::umin || instr->op == Op::umax || is_positive;
+  switch (instr->op) {
+    case Op::iand: return b.is_constant() && (a.bits & ~b.min) == 0 ? x : nullptr;
+    case Op::umod: return a.max < b.min ? x : nullptr;
+    case Op::umin:
+    case Op::imin: return !is_ordered ? nullptr : a.max <= b.min ? x : b.max <= a.min ? y : nullptr;
+    case Op::umax:
+    case Op::imax: return !is_ordered ? nullptr : a.max <= b.min ? y : b.max <= a.min ? x : nullptr;
+    default: return nullptr;
+  }
+}
+
+bool fold_alu(Shader& shader, const ValueRanges& ranges, Instr* instr) {
+  const Range range = ranges[instr];
+  Value same = range.is_constant()       ? shader.constant(instr->type.scalar, range.min)
+               : instr->arg_count() == 2 ? chosen_operand(ranges, instr)
+                                         : nullptr;
+  if (same != nullptr) {
+    instr->replace_with(same);
+    return true;
+  }
+  if (unsigned_twin(instr->op) == instr->op) return false;
+  for (Value arg : instr->args()) {
+    if (ranges[arg].max > low_mask(arg->type.bits() - 1)) return false;
+  }
+  instr->op = unsigned_twin(instr->op);
+  return true;
+}
+
+}  // namespace
+
+bool fold_ranges(Shader& shader) {
+  bool changed = false;
+  ValueRanges(shader, [&](const ValueRanges& ranges, Instr* instr) {
+    if (!instr->type.is_scalar() || is_float(instr->type.scalar)) return;
+    if (instr->is(Trait::alu)) {
+      changed |= fold_alu(shader, ranges, instr);
+    } else if (instr->op == Op::local_invocation_index || instr->op == Op::subgroup_id) {
+      if (!ranges[instr].is_constant()) return;
+      instr->replace_with(shader.constant(Scalar::i32, 0));
+      changed = true;
+    }
+  });
+  return changed;
+}
+
+}  // namespace tessera::opt
