@@ -7,6 +7,7 @@
 #include "compiler/lower/memory.h"
 #include "compiler/opt/optimize.h"
 #include "compiler/opt/passes.h"
+#include "compiler/sm90/sm90.h"
 #include "tessera/compiler.h"
 #include "util/text.h"
 
@@ -32,6 +33,7 @@ void emit_for_interpreter(Compilation& c, Kernel& kernel) {
 
 BackEnd back_end(Isa isa) {
   switch (isa) {
+    case Isa::sm90: return {sm90::capabilities, [](Compilation&) {}, sm90::emit, false};
     default:
       return {[](const Target&) { return Capabilities{}; }, [](Compilation&) {}, emit_for_interpreter, true};
   }

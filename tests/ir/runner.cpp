@@ -19,6 +19,7 @@
 #include "compiler/ir/text.h"
 #include "compiler/ir/validate.h"
 #include "compiler/opt/passes.h"
+#include "compiler/sm90/passes.h"
 #include "ir/interpret.h"
 
 namespace tessera {
@@ -59,6 +60,10 @@ const std::map<std::string, Pass>& passes() {
       {"scalarize", opt::scalarize},
       {"simplify", opt::simplify},
       {"simplify-control-flow", opt::simplify_control_flow},
+      {"sm90-lower-limits", sm90::lower_limits},
+      {"sm90-merge-continues", sm90::merge_continues},
+      {"sm90-pair-halves", sm90::pair_halves},
+      {"sm90-predicate-branches", sm90::predicate_branches},
       {"unroll-loops", opt::unroll_loops},
   };
   return kPasses;

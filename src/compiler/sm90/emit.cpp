@@ -3,9 +3,10 @@
 
 #include "compiler/backend/passes.h"
 #include "compiler/opt/optimize.h"
+#include "compiler/opt/passes.h"
 #include "compiler/sm90/elf.h"
-#include "compiler/sm90/legalize.h"
 #include "compiler/sm90/occupancy.h"
+#include "compiler/sm90/passes.h"
 #include "compiler/sm90/selector.h"
 #include "compiler/sm90/sm90.h"
 #include "util/text.h"
@@ -98,12 +99,19 @@ uint32_t barriers_used(const Program& program) {
 }  // namespace
 
 void emit(Compilation& c, Kernel& kernel) {
-  if (c.run("lower-limits", lower_limits)) opt::optimize(c);
+  bool changed = c.run("lower-limits", lower_limits);
+  changed |= c.run("predicate-branches", predicate_branches);
+  if (changed) opt::optimize(c);
   c.run("merge-continues", merge_continues);
+  if (c.run("pair-halves", pair_halves)) {
+    c.run("simplify", opt::simplify);
+    c.run("remove-dead-code", opt::remove_dead_code);
+  }
 
   Allocated allocated = select_and_allocate(c);
   Program& program = allocated.program;
   c.timed("control-bits", [&] {
+    balance_pipes(program);
     assign_scoreboards(program, c.options.debug.serialize);
     assign_stalls(program, c.options.debug.serialize);
   });

@@ -1,20 +1,32 @@
 compiler_headers += custom_target('sm90_opcodes_h', input: 'opcodes.h.mako', output: 'opcodes.h',
   depfile: 'opcodes.h.d', command: render)
-foreach name : ['opcodes.cpp']
+foreach name : ['opcodes.cpp', 'select_intrinsics.cpp']
   compiler_sources += custom_target('sm90_' + name, input: name + '.mako', output: name,
     depfile: name + '.d', command: render)
 endforeach
 
 compiler_sources += files(
+  'balance_pipes.cpp',
   'capabilities.cpp',
   'elf.cpp',
+  'emit.cpp',
   'emitter.cpp',
   'encoding.cpp',
   'latency.cpp',
-  'legalize.cpp',
+  'lower_limits.cpp',
   'machine.cpp',
   'occupancy.cpp',
+  'pair_halves.cpp',
+  'predicate_branches.cpp',
   'print.cpp',
+  'reconvergence.cpp',
   'scoreboards.cpp',
+  'select_control.cpp',
+  'select_float.cpp',
+  'select_integer.cpp',
+  'select_logic.cpp',
+  'select_memory.cpp',
+  'select_system.cpp',
+  'select_values.cpp',
   'stalls.cpp',
 )

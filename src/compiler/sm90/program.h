@@ -40,6 +40,9 @@ void for_each_register(std::span<const Operand> operands, const Visit& visit) {
   }
 }
 
+// Moves integer work from the busier of two pipes to the other.
+void balance_pipes(Program& program);
+
 // Gives scoreboards to the instructions whose time varies, and waits to those that depend on them. With
 // `serialize`, every instruction waits for all earlier ones.
 void assign_scoreboards(Program& program, bool serialize);

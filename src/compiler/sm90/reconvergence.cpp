@@ -5,6 +5,7 @@
 #include <algorithm>
 
 #include "compiler/ir/walk.h"
+#include "compiler/sm90/passes.h"
 
 namespace tessera::sm90 {
 

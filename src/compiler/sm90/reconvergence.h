@@ -6,10 +6,7 @@
 
 namespace tessera::sm90 {
 
-// Leaves each loop with one `continue`, last in its region, so that lanes only ever meet at a construct's
-// end.
-bool merge_continues(ir::Shader& shader);
-
+// For a shader that has been through merge_continues.
 class Reconvergence {
  public:
   Reconvergence(const ir::Shader& shader, const analysis::Uniformity& uniformity);

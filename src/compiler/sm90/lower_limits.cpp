@@ -1,5 +1,5 @@
-// Rewrites the IR where SM90 needs another shape.
-#include "compiler/sm90/legalize.h"
+// The hardware checks no bounds, but a load can be told to give zeros and anything can be guarded.
+#include "compiler/sm90/passes.h"
 
 #include "compiler/ir/walk.h"
 
