@@ -65,7 +65,12 @@ class RandomInstructions {
       }
     }
     instruction.condition = static_cast<Condition>(below(16));
-    if (evex && entry.has(kMaskable)) {
+    if (instruction.memory && entry.operand_array[entry.memory_operand()].field == Field::vsib) {
+      // The data, the indices and the mask must all differ.
+      instruction.address.index = instruction.registers[0] ^ (2 + below(evex ? 30 : 14));
+      instruction.registers[2] = instruction.registers[0] ^ 1;
+      instruction.mask = entry.has(kEvex) ? 1 + below(7) : 0;
+    } else if (evex && entry.has(kMaskable)) {
       instruction.mask = below(8);
       bool stores = instruction.memory && entry.memory_operand() == 0;
       instruction.zeroing =

@@ -12,6 +12,7 @@ TABLES = (
     "ir.cmat_ops",
     "ir.image_ops",
     "simd.ops",
+    "x86.ops",
     "sm90.ops",
 )
 for table in TABLES:

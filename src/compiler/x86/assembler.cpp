@@ -58,11 +58,6 @@ void Assembler::emit(const Instruction& instruction) {
   if (keep_listing_) list(to_string(instruction));
 }
 
-void Assembler::memory_fence() {
-  append(bytes_, {0x0f, 0xae, 0xf0});
-  if (keep_listing_) list("mfence");
-}
-
 Label Assembler::make_label() {
   labels_.emplace_back();
   return static_cast<Label>(labels_.size() - 1);

@@ -32,7 +32,6 @@ class Assembler {
   explicit Assembler(bool keep_listing) : keep_listing_(keep_listing) {}
 
   void emit(const Instruction& instruction);
-  void memory_fence();
 
   Label make_label();
   void bind(Label label);

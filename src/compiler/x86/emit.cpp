@@ -76,8 +76,10 @@ void Emitter::emit(const MachineInstruction& instruction) {
     case enter: return emit_enter();
     case leave: return emit_leave();
     case zero: return emit_zero(instruction.result());
-    case fence: return out_.memory_fence();
+    case fence: return;
     case gather: return emit_gather(instruction);
+    case gather_words:
+    case scatter_words: return emit_words_by_lane(instruction);
     case scatter: return emit_scatter(instruction);
     case div: put(xor_, 4, {kRdx, kRdx}); break;
     default: break;
@@ -89,7 +91,7 @@ void Emitter::emit(const MachineInstruction& instruction) {
 void Emitter::emit_table_entry(const MachineInstruction& instruction) {
   Opcode opcode = opcode_of(instruction);
   const OpcodeInfo& entry = info(opcode);
-  unsigned count = entry.operand_count - first_source_position(entry);
+  unsigned count = entry.operand_count - first_source_position(instruction);
   Sources sources{};
   for (unsigned i = 0; i < count; ++i) sources[i] = &instruction.source(i);
 
@@ -116,7 +118,7 @@ Instruction Emitter::bind_operands(const MachineInstruction& instruction,
                                    std::span<const Operand* const> sources) const {
   Form form = form_of(instruction);
   Instruction bound{.opcode = opcode_of(instruction), .width = form.width};
-  unsigned position = first_source_position(info(bound.opcode));
+  unsigned position = first_source_position(instruction);
   if (position) bound.registers[0] = number(instruction.result());
   for (const Operand* source : sources) {
     if (is_memory(*source)) {

@@ -172,7 +172,36 @@ Address Emitter::lane_address(const MachineInstruction& instruction, unsigned la
                             : Address{kTemporary, displacement};
 }
 
-// Scalar loads beat vpgatherdd on every AMD core, and on the Intel ones with the Downfall mitigation.
+// On Zen 5 these take as long as a scalar access for each lane, but are far shorter and take a mask.
+void Emitter::emit_words_by_lane(const MachineInstruction& instruction) {
+  constexpr int32_t kHalfBias = 1 << 30;
+  Address address{number(instruction.source(0)), form_of(instruction).displacement,
+                  number(instruction.source(1))};
+  if (address.base != kFrameRegister) {
+    put(lea, 8, {kTemporary}, Address{address.base, kHalfBias});
+    address = {kTemporary, address.displacement + kHalfBias, address.index};
+  }
+  // The instruction clears its mask as it goes.
+  const Operand& pending = instruction.results().back();
+  Register mask = number(pending);
+  if (const Operand* enabled = find_source(instruction, Role::mask)) {
+    emit_copy(pending, *enabled);
+  } else {
+    pending.file() == kMask ? put(kxnorw, 4, {mask, 0, 0}) : put(vpcmpeqd, vector_width_, {mask, mask, mask});
+  }
+  Instruction access{.width = static_cast<uint8_t>(vector_width_), .memory = true, .address = address};
+  if (pending.file() == kMask) access.mask = mask;
+  if (instruction.writes) {
+    access.opcode = vpscatterdd;
+    access.registers = {0, number(instruction.source(2))};
+  } else {
+    emit_zero(instruction.result());
+    access.opcode = access.mask ? vpgatherdd_mask : vpgatherdd;
+    access.registers = {number(instruction.result()), 0, access.mask ? Register{0} : mask};
+  }
+  out_.emit(access);
+}
+
 void Emitter::emit_gather(const MachineInstruction& instruction) {
   store_places(instruction);
   unsigned element = form_of(instruction).element;

@@ -59,6 +59,7 @@ class Emitter {
   void emit_partial_access(const PartialAccess& access);
   unsigned store_places(const MachineInstruction& instruction);
   Address lane_address(const MachineInstruction& instruction, unsigned lane);
+  void emit_words_by_lane(const MachineInstruction& instruction);
   void emit_gather(const MachineInstruction& instruction);
   void emit_scatter(const MachineInstruction& instruction);
 

@@ -50,6 +50,7 @@ class Encoder {
     switch (operand.field) {
       case Field::reg: reg_ = number; break;
       case Field::vvvv: vvvv_ = number; break;
+      case Field::vsib: vvvv_ = in_.address.index & 16; [[fallthrough]];
       case Field::rm:
       case Field::rr:
       case Field::mem:

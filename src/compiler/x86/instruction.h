@@ -11,7 +11,7 @@
 
 namespace tessera::x86 {
 
-enum class Field : uint8_t { reg, vvvv, rm, rr, mem, opcode, is4, imm8, imm32, imm_wide };
+enum class Field : uint8_t { reg, vvvv, rm, rr, mem, vsib, opcode, is4, imm8, imm32, imm_wide };
 
 // clang-format off
 enum class Class : uint8_t {
@@ -26,7 +26,7 @@ struct OperandInfo {
 
   bool is_immediate() const { return field >= Field::imm8; }
   bool takes_memory() const { return field == Field::rm || needs_memory(); }
-  bool needs_memory() const { return field == Field::mem; }
+  bool needs_memory() const { return field == Field::mem || field == Field::vsib; }
   // In bytes, for an instruction of `width`.
   unsigned size(unsigned width) const;
   unsigned size_in_memory(unsigned width) const { return memory_size ? memory_size : size(width); }

@@ -5,19 +5,11 @@ from compiler.x86.isa_model import FLAGS, INSTRUCTIONS, define
 __all__ = ["FLAGS", "INSTRUCTIONS"]
 
 
-def general(
-    name: str, encoding: str, operands: str, flags: str = "", latency: int = 1
-) -> None:
+def general(name: str, encoding: str, operands: str, flags: str = "", latency: int = 1) -> None:
     define(name, encoding, operands, f"legacy sized {flags}", (4, 8), latency=latency)
 
 
-def fixed(
-    name: str,
-    encoding: str,
-    operands: str = "",
-    flags: str = "legacy",
-    latency: int = 1,
-) -> None:
+def fixed(name: str, encoding: str, operands: str = "", flags: str = "legacy", latency: int = 1) -> None:
     """An instruction that has one width."""
     define(name, encoding, operands, flags, (4,), latency=latency)
 
@@ -42,20 +34,10 @@ def vector(
         flags += " maskable evex_w" if lane == 8 else " maskable"
     else:
         widths = tuple(width for width in widths if width < 64)
-    define(
-        name,
-        encoding,
-        operands,
-        f"{only} {flags}",
-        widths,
-        broadcast=lane,
-        latency=latency,
-    )
+    define(name, encoding, operands, f"{only} {flags}", widths, broadcast=lane, latency=latency)
 
 
-def xmm(
-    name: str, encoding: str, operands: str, flags: str = "", latency: int = 2
-) -> None:
+def xmm(name: str, encoding: str, operands: str, flags: str = "", latency: int = 2) -> None:
     """Moves of one element, which take no mask."""
     define(name, encoding, operands, f"vex evex {flags}", (16,), latency=latency)
 
@@ -85,12 +67,7 @@ general("lea", "8D", "=reg:r mem")
 general("xchg", "87", "+rr:r reg:r")
 
 for mnemonic, digit in (("add", 0), ("or", 1), ("and", 4), ("sub", 5), ("xor", 6)):
-    general(
-        mnemonic,
-        f"{digit * 8 + 3:02X}",
-        "+reg:r rm:r",
-        "" if mnemonic == "sub" else "commutative",
-    )
+    general(mnemonic, f"{digit * 8 + 3:02X}", "+reg:r rm:r", "" if mnemonic == "sub" else "commutative")
     general(f"{mnemonic}.imm", f"81 /{digit}", "+rm:r imm32", "short_immediate")
     general(f"{mnemonic}.locked", f"{digit * 8 + 1:02X}", "+mem:r reg:r", "locked", 8)
 general("cmp", "3B", "reg:r rm:r")
@@ -121,17 +98,13 @@ general("xchg.locked", "87", "+mem:r reg:r", "locked", 8)
 fixed("push", "50", "opcode:r64")
 fixed("pop", "58", "=opcode:r64")
 fixed("ret", "C3")
+fixed("rdtsc", "0F 31")
 fixed("prefetcht0", "0F 18 /1", "mem:r8")
 fixed("vzeroupper", "0F 77", "", "vex")
 
 # Mask registers, 16 lanes.
 
-for mnemonic, opcode in (
-    ("kandw", "41"),
-    ("korw", "45"),
-    ("kxnorw", "46"),
-    ("kxorw", "47"),
-):
+for mnemonic, opcode in (("kandw", "41"), ("korw", "45"), ("kxnorw", "46"), ("kxorw", "47")):
     fixed(mnemonic, f"0F {opcode}", "=reg:k vvvv:k rr:k", "vex long_vex commutative")
 fixed("kandnw", "0F 42", "=reg:k vvvv:k rr:k", "vex long_vex")
 fixed("kunpckbw", "66 0F 4B", "=reg:k vvvv:k rr:k", "vex long_vex")
@@ -174,82 +147,39 @@ vector("vpbroadcastw", "66 0F38 79", "=reg:v rm:x/2")
 vector("vpbroadcastd", "66 0F38 58", "=reg:v rm:x/4")
 vector("vpbroadcastq", "66 0F38 59", "=reg:v rm:x/8", "evex_w")
 vector("vpbroadcastd.general", "66 0F38 7C", "=reg:v rr:r32", only="evex", latency=6)
-vector(
-    "vpbroadcastq.general",
-    "66 0F38 7C",
-    "=reg:v rr:r64",
-    "evex_w",
-    only="evex",
-    latency=6,
-)
-vector(
-    "vbroadcasti128|vbroadcasti32x4", "66 0F38 5A", "=reg:v mem:x", widths=BEYOND_XMM
-)
-vector(
-    "vinserti128|vinserti32x4",
-    "66 0F3A 38",
-    "=reg:v vvvv:v rm:x imm8",
-    widths=BEYOND_XMM,
-)
-vector(
-    "vextracti128|vextracti32x4", "66 0F3A 39", "=rm:x reg:v imm8", widths=BEYOND_XMM
-)
-vector(
-    "vinserti32x8", "66 0F3A 3A", "=reg:v vvvv:v rm:y imm8", only="evex", widths=(64,)
-)
+vector("vpbroadcastq.general", "66 0F38 7C", "=reg:v rr:r64", "evex_w", only="evex", latency=6)
+vector("vbroadcasti128|vbroadcasti32x4", "66 0F38 5A", "=reg:v mem:x", widths=BEYOND_XMM)
+vector("vinserti128|vinserti32x4", "66 0F3A 38", "=reg:v vvvv:v rm:x imm8", widths=BEYOND_XMM)
+vector("vextracti128|vextracti32x4", "66 0F3A 39", "=rm:x reg:v imm8", widths=BEYOND_XMM)
+vector("vinserti32x8", "66 0F3A 3A", "=reg:v vvvv:v rm:y imm8", only="evex", widths=(64,))
 vector("vextracti32x8", "66 0F3A 3B", "=rm:y reg:v imm8", only="evex", widths=(64,))
+vector("vpgatherdd", "66 0F38 90", "+reg:v vsib:v/4 vvvv:v", only="vex")
+vector("vpgatherdd.mask", "66 0F38 90", "+reg:v vsib:v/4", only="evex")
+vector("vpscatterdd", "66 0F38 A0", "=vsib:v/4 reg:v", only="evex")
 
 # Floating point.
 
 for suffix, prefix, size in (("ps", "", 4), ("pd", "66", 8)):
     fused = f"fused commutative {WIDE if size == 8 else ''}"
     vector(f"vadd{suffix}", f"{prefix} 0F 58", BINARY, "commutative", lane=size)
-    vector(
-        f"vmul{suffix}", f"{prefix} 0F 59", BINARY, "commutative", lane=size, latency=3
-    )
+    vector(f"vmul{suffix}", f"{prefix} 0F 59", BINARY, "commutative", lane=size, latency=3)
     vector(f"vsub{suffix}", f"{prefix} 0F 5C", BINARY, lane=size)
     vector(f"vmin{suffix}", f"{prefix} 0F 5D", BINARY, lane=size)
     vector(f"vdiv{suffix}", f"{prefix} 0F 5E", BINARY, lane=size, latency=11)
     vector(f"vmax{suffix}", f"{prefix} 0F 5F", BINARY, lane=size)
     vector(f"vsqrt{suffix}", f"{prefix} 0F 51", UNARY, lane=size, latency=15)
-    vector(
-        f"vround{suffix}|vrndscale{suffix}",
-        f"66 0F3A 0{7 + size // 4}",
-        f"{UNARY} imm8",
-        lane=size,
-    )
+    vector(f"vround{suffix}|vrndscale{suffix}", f"66 0F3A 0{7 + size // 4}", f"{UNARY} imm8", lane=size)
     vector(f"vrange{suffix}", "66 0F3A 50", f"{BINARY} imm8", lane=size, only="evex")
     vector(f"vscalef{suffix}", "66 0F38 2C", BINARY, lane=size, only="evex", latency=3)
     vector(f"vcmp{suffix}", f"{prefix} 0F C2", f"{BINARY} imm8", only="vex")
-    vector(
-        f"vcmp{suffix}.mask",
-        f"{prefix} 0F C2",
-        f"{COMPARE} imm8",
-        lane=size,
-        only="evex",
-        latency=4,
-    )
+    vector(f"vcmp{suffix}.mask", f"{prefix} 0F C2", f"{COMPARE} imm8", lane=size, only="evex", latency=4)
     # The three orders of each operation stay adjacent: the emitter picks one once registers are known.
-    for mnemonic, opcode in (
-        ("vfmadd", "8"),
-        ("vfmsub", "A"),
-        ("vfnmadd", "C"),
-        ("vfnmsub", "E"),
-    ):
+    for mnemonic, opcode in (("vfmadd", "8"), ("vfmsub", "A"), ("vfnmadd", "C"), ("vfnmsub", "E")):
         for order, row in (("132", "9"), ("213", "A"), ("231", "B")):
-            vector(
-                f"{mnemonic}{order}{suffix}",
-                f"66 0F38 {row}{opcode}",
-                ACCUMULATE,
-                fused,
-                lane=size,
-                latency=4,
-            )
+            vector(f"{mnemonic}{order}{suffix}", f"66 0F38 {row}{opcode}", ACCUMULATE, fused, lane=size, latency=4)
 vector("vrcp14ps", "66 0F38 4C", UNARY, lane=4, only="evex", latency=4)
 vector("vrsqrt14ps", "66 0F38 4E", UNARY, lane=4, only="evex", latency=4)
-vector(
-    "vdpbf16ps", "F3 0F38 52", ACCUMULATE, "commutative", lane=4, only="evex", latency=6
-)
+vector("vdpbf16ps", "F3 0F38 52", ACCUMULATE, "commutative", lane=4, only="evex", latency=6)
 
 # Conversions.
 
@@ -287,71 +217,19 @@ for suffix, size in (("d", 4), ("q", 8)):
     wide = WIDE if size == 8 else ""
     # AVX2 has these for 32-bit lanes only.
     encodings = "evex" if size == 8 else "vex evex"
-    vector(
-        f"vpmull{suffix}",
-        "66 0F38 40",
-        BINARY,
-        "commutative",
-        lane=size,
-        only=encodings,
-        latency=3,
-    )
-    for mnemonic, opcode in (
-        ("vpmins", "39"),
-        ("vpminu", "3B"),
-        ("vpmaxs", "3D"),
-        ("vpmaxu", "3F"),
-    ):
-        vector(
-            f"{mnemonic}{suffix}",
-            f"66 0F38 {opcode}",
-            BINARY,
-            "commutative",
-            lane=size,
-            only=encodings,
-        )
-    vector(
-        f"vpabs{suffix}",
-        f"66 0F38 {0x1D + size // 4:02X}",
-        UNARY,
-        lane=size,
-        only=encodings,
-    )
-    vector(
-        f"vpsll{suffix}.imm",
-        f"66 0F 7{1 + size // 4} /6",
-        "=vvvv:v rr:v imm8",
-        "evex_w" * (size == 8),
-    )
-    vector(
-        f"vpsrl{suffix}.imm",
-        f"66 0F 7{1 + size // 4} /2",
-        "=vvvv:v rr:v imm8",
-        "evex_w" * (size == 8),
-    )
-    vector(
-        f"vpsra{suffix}.imm", "66 0F 72 /4", "=vvvv:v rr:v imm8", wide, only=encodings
-    )
+    vector(f"vpmull{suffix}", "66 0F38 40", BINARY, "commutative", lane=size, only=encodings, latency=3)
+    for mnemonic, opcode in (("vpmins", "39"), ("vpminu", "3B"), ("vpmaxs", "3D"), ("vpmaxu", "3F")):
+        vector(f"{mnemonic}{suffix}", f"66 0F38 {opcode}", BINARY, "commutative", lane=size, only=encodings)
+    vector(f"vpabs{suffix}", f"66 0F38 {0x1D + size // 4:02X}", UNARY, lane=size, only=encodings)
+    vector(f"vpsll{suffix}.imm", f"66 0F 7{1 + size // 4} /6", "=vvvv:v rr:v imm8", "evex_w" * (size == 8))
+    vector(f"vpsrl{suffix}.imm", f"66 0F 7{1 + size // 4} /2", "=vvvv:v rr:v imm8", "evex_w" * (size == 8))
+    vector(f"vpsra{suffix}.imm", "66 0F 72 /4", "=vvvv:v rr:v imm8", wide, only=encodings)
     vector(f"vpsllv{suffix}", "66 0F38 47", BINARY, wide, lane=size)
     vector(f"vpsrlv{suffix}", "66 0F38 45", BINARY, wide, lane=size)
     vector(f"vpsrav{suffix}", "66 0F38 46", BINARY, wide, lane=size, only=encodings)
     vector(f"vplzcnt{suffix}", "66 0F38 44", UNARY, lane=size, only="evex")
-    vector(
-        f"vpcmp{suffix}",
-        "66 0F3A 1F",
-        f"{COMPARE} imm8",
-        lane=size,
-        only="evex",
-        latency=4,
-    )
-    vector(
-        f"vpcmpu{suffix}",
-        "66 0F3A 1E",
-        f"{COMPARE} imm8",
-        lane=size,
-        only="evex",
-        latency=4,
-    )
+    vector(f"vpcmp{suffix}", "66 0F3A 1F", f"{COMPARE} imm8", lane=size, only="evex", latency=4)
+    vector(f"vpcmpu{suffix}", "66 0F3A 1E", f"{COMPARE} imm8", lane=size, only="evex", latency=4)
     vector(f"vpblendm{suffix}", "66 0F38 64", BINARY, lane=size, only="evex")
 vector("vpaddd", "66 0F FE", BINARY, "commutative", lane=4)
 vector("vpaddq", "66 0F D4", BINARY, "commutative", lane=8)
@@ -373,9 +251,7 @@ vector("vpor|vpord", "66 0F EB", BINARY, "commutative", lane=4)
 vector("vpxor|vpxord", "66 0F EF", BINARY, "commutative", lane=4)
 vector("vpternlogd", "66 0F3A 25", f"{ACCUMULATE} imm8", lane=4, only="evex")
 vector("vptestmd", "66 0F38 27", COMPARE, "commutative", lane=4, only="evex", latency=4)
-vector(
-    "vptestnmd", "F3 0F38 27", COMPARE, "commutative", lane=4, only="evex", latency=4
-)
+vector("vptestnmd", "F3 0F38 27", COMPARE, "commutative", lane=4, only="evex", latency=4)
 
 # Masks held in vectors.
 
@@ -395,13 +271,9 @@ vector("vshufps", "0F C6", f"{BINARY} imm8", lane=4)
 vector("vpblendd", "66 0F3A 02", f"{BINARY} imm8", only="vex")
 vector("vpunpckldq", "66 0F 62", BINARY, lane=4)
 vector("vpunpckhdq", "66 0F 6A", BINARY, lane=4)
-vector(
-    "vperm2i128", "66 0F3A 46", f"{BINARY} imm8", only="vex", widths=(32,), latency=3
-)
+vector("vperm2i128", "66 0F3A 46", f"{BINARY} imm8", only="vex", widths=(32,), latency=3)
 vector("vpermd", "66 0F38 36", BINARY, lane=4, widths=BEYOND_XMM, latency=5)
-vector(
-    "vpermq", "66 0F3A 00", f"{UNARY} imm8", WIDE, lane=8, widths=BEYOND_XMM, latency=5
-)
+vector("vpermq", "66 0F3A 00", f"{UNARY} imm8", WIDE, lane=8, widths=BEYOND_XMM, latency=5)
 vector("vpermt2d", "66 0F38 7E", ACCUMULATE, lane=4, only="evex", latency=5)
 vector("vpermi2d", "66 0F38 76", ACCUMULATE, lane=4, only="evex", latency=5)
 vector("vpermt2q", "66 0F38 7E", ACCUMULATE, lane=8, only="evex", latency=5)
@@ -413,7 +285,9 @@ for name, latency in (
     ("leave", 1),
     ("zero", 1),
     ("fence", 30),
-    ("gather", 25),
+    ("gather", 30),
+    ("gather_words", 30),
+    ("scatter_words", 16),
     ("scatter", 16),
 ):
     define(name, "00", "", "", (), latency=latency)

@@ -38,7 +38,7 @@ const Operand* find_source(const backend::Instruction& instruction, Role role) {
 bool can_read_memory(const backend::Instruction& instruction, unsigned source) {
   if (!is_x86(instruction)) return false;
   const OpcodeInfo& entry = info(opcode_of(instruction));
-  unsigned position = source + first_source_position(entry);
+  unsigned position = source + first_source_position(instruction);
   if (position >= entry.operand_count || instruction.source(source).tied != Operand::kUntied) return false;
   for (const Operand& other : instruction.sources())
     if (is_memory(other) && role_of(other) != Role::limit) return false;

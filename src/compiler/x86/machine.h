@@ -1,13 +1,18 @@
 // How x86 code is written in the shared machine IR.
 //
 // An instruction's first sources are the operands of its table entry, in order; a first operand that is only
-// written is the result instead. Further sources are told apart by their Role. Four opcodes are sequences:
+// written is the result instead. Further sources are told apart by their Role. Some opcodes are sequences:
 //
 //   enter    results: the parameters of CpuEntry but `scratch`, which lives in kFrameRegister
 //   zero     result: a cleared register of any file
+//   fence    orders the accesses around it, for which x86 needs no instruction
 //   gather   results: the data, then a temporary; sources: base (or none), then 32-bit offsets, or two
 //            registers of 64-bit addresses
 //   scatter  result: a temporary; sources: base and places likewise, then the data
+//   gather_words, scatter_words
+//            the machine's own, for 4 bytes. Results: the data if any, then a temporary mask; sources: base,
+//            offsets, the data if any, and a Role::mask if any. Offsets from a base other than
+//            kFrameRegister have their top bit flipped, since the machine takes them as signed.
 //
 // A gather moves Form::element bytes for each lane. Each 16 bytes of the data registers hold the four lanes
 // that belong there, the first register holding the first of them. Less than 4 bytes are padded with zeros.
@@ -38,7 +43,7 @@ inline constexpr int32_t kPlaces = -256;  // The offsets or addresses of a gathe
 inline constexpr int32_t kSlots = kPlaces;
 }  // namespace frame
 
-enum class Resource : backend::Resources { memory = 1 };
+inline constexpr backend::Resources kMemory = 1;
 
 // In Operand::modifiers.
 enum class Role : uint16_t {
@@ -103,8 +108,8 @@ inline bool is_memory(const Operand& operand) {
 }
 
 // 1 if the entry's first operand is the instruction's result and not a source, else 0.
-inline unsigned first_source_position(const OpcodeInfo& entry) {
-  return entry.operand_count && !entry.has(kReads) && !entry.operand_array[0].needs_memory();
+inline unsigned first_source_position(const backend::Instruction& instruction) {
+  return instruction.result_count && !info(opcode_of(instruction)).has(kReads);
 }
 
 // Whether the source could be a memory operand, given the instruction's others.

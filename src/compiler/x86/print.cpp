@@ -28,7 +28,7 @@ std::string register_name(const OperandInfo& operand, Register number, unsigned 
   return concat(size == 64 ? 'z' : size == 32 ? 'y' : 'x', "mm", number);
 }
 
-std::string memory_name(const Instruction& instruction) {
+std::string memory_name(const OperandInfo& operand, const Instruction& instruction) {
   static constexpr const char* kSizes[] = {"byte", "word", "dword", "qword", "xmmword", "ymmword", "zmmword"};
   const Address& address = instruction.address;
   std::string text;
@@ -37,9 +37,12 @@ std::string memory_name(const Instruction& instruction) {
   text += '[';
   if (address.base != kNoRegister)
     text += address.base == kConstantPool ? "pool" : general_name(address.base, 8);
-  if (address.index != kNoRegister)
-    text +=
-        concat(address.base == kNoRegister ? "" : "+", general_name(address.index, 8), '*', address.scale);
+  if (address.index != kNoRegister) {
+    std::string index = operand.field == Field::vsib
+                            ? register_name(operand, address.index, instruction.width)
+                            : general_name(address.index, 8);
+    text += concat(address.base == kNoRegister ? "" : "+", index, '*', address.scale);
+  }
   int64_t displacement = address.displacement;
   if (displacement)
     text += displacement < 0 ? "-" + hexadecimal(-displacement) : "+" + hexadecimal(displacement);
@@ -66,7 +69,7 @@ std::string to_string(const Instruction& instruction) {
       text += hexadecimal(instruction.immediate &
                           low_mask(operand.field == Field::imm8 ? 8 : instruction.width * 8));
     } else if (instruction.memory && operand.takes_memory()) {
-      text += memory_name(instruction);
+      text += memory_name(operand, instruction);
     } else {
       text += register_name(operand, instruction.registers[i], instruction.width);
     }

@@ -1,0 +1,11 @@
+// Merges loads and blends into the instructions next to them.
+#pragma once
+
+#include "compiler/backend/machine.h"
+
+namespace tessera::x86 {
+
+// Leaves the merged instructions for dead-code removal, which must have run before too.
+void fold_operands(backend::Function& function);
+
+}  // namespace tessera::x86

@@ -1,0 +1,230 @@
+// Rewrites memory accesses into the few shapes that selection takes.
+#include <algorithm>
+#include <bit>
+#include <utility>
+
+#include "compiler/analysis/uniformity.h"
+#include "compiler/ir/walk.h"
+#include "compiler/x86/lower.h"
+
+namespace tessera::x86 {
+namespace {
+
+using namespace ir;
+
+constexpr unsigned kWidestGather = 16;
+
+bool is_store(const Instr* instr) { return instr->op == Op::store || instr->op == Op::store_lanes; }
+
+Type data_type(const Instr* instr) { return is_store(instr) ? instr->arg(Role::value)->type : instr->type; }
+
+// Another access like `model`. It stores `data`, or else loads.
+Value access(Builder& b, const Operation& model, Type type, const Address& at, Value data) {
+  if (data) return b.emit(model, {}, {at.base, at.offset, at.limit, at.enable, data});
+  return b.emit(model, type, {at.base, at.offset, at.limit, at.enable});
+}
+
+// Runs `body` only if the uniform `enable` holds; otherwise its value is zero.
+Value if_enabled(Builder& b, Value enable, Type type, FunctionRef<Value()> body) {
+  if (enable->equals(1)) return body();
+  if (type.is_none()) {
+    b.if_then(enable, [&] { body(); });
+    return b.undef();
+  }
+  auto zeros = [&] { return Values{b.constant(type.scalar, 0)}; };
+  return b.if_else(
+      enable, [&] { return Values{body()}; }, zeros)[0];
+}
+
+Value compare_exchange_loop(Builder& b, Instr* atomic, const Address& address) {
+  Scalar type = atomic->type.scalar, bits = integer_of_size(bit_size(type));
+  Instr* loop =
+      b.loop({b.load(bits, address, atomic->space(), byte_size(bits), Access::ordered)}, Unroll::never);
+  b.fill(loop->region(), [&] {
+    Value expected = loop->param(0);
+    Value wanted = b.alu(atomic->alu_op(), {b.bitcast(type, expected), atomic->arg(Role::value)});
+    Value found = b.uniform_compare_exchange(bits, address, expected, b.bitcast(bits, wanted),
+                                             atomic->space(), atomic->scope());
+    b.break_if(b.ieq(found, expected), loop, {found});
+    b.continue_(loop, {found});
+    return Values{};
+  });
+  return b.bitcast(type, loop->result(0));
+}
+
+class AccessLowering {
+ public:
+  AccessLowering(const Shader& shader, const Target& target)
+      : has_scatter_(target.isa == Isa::avx512),
+        uniformity_(shader),
+        uses_(count_uses(shader)),
+        is_varying_(shader) {
+    // Noted first, because operands are about to be replaced with values that the analysis has not seen.
+    for_each(shader.body(), [&](const Instr* instr) {
+      if (!instr->is(Trait::addressed)) return;
+      for (unsigned i = 0; i < 4; ++i) is_varying_[instr][i] = !uniformity_.is_uniform(instr->arg(i));
+    });
+  }
+
+  Value lower(Builder& b, Instr* instr) {
+    if (instr->op == Op::extract && instr->arg(0)->op != Op::load)
+      return b.extract(instr->arg(0), instr->index());
+    if (!instr->is(Trait::addressed)) return nullptr;
+    if (instr->op != Op::load && instr->op != Op::load_lanes && !is_store(instr))
+      return lower_atomic(b, instr);
+
+    Type type = data_type(instr);
+    if (instr->address().enable->equals(0))
+      return is_store(instr) ? b.undef() : b.splat(b.constant(type.scalar, 0), type.rows);
+    Value data = is_store(instr) ? instr->arg(Role::value) : nullptr;
+    if (type.scalar != Scalar::boolean) return lower_access(b, instr, type, data);
+    auto each = [&](Value vector, FunctionRef<Value(Value)> convert) {
+      Values components = b.components(vector);
+      std::ranges::transform(components, components.begin(), convert);
+      return b.vec(components);
+    };
+    if (data) data = each(data, [&](Value value) { return b.select(value, 1, 0); });
+    Value words = lower_access(b, instr, type.with(Scalar::i32), data);
+    return data ? words : each(words, [&](Value word) { return b.ine(word, 0); });
+  }
+
+ private:
+  Value lower_access(Builder& b, Instr* instr, Type type, Value data) {
+    bool by_lanes = instr->op == Op::load_lanes || instr->op == Op::store_lanes;
+    const std::array<bool, 4> varies = is_varying_[instr];
+    if (!by_lanes && varies != std::array<bool, 4>{}) return lower_scattered(b, instr, type, data);
+    Address address = instr->address();
+    if (type == data_type(instr) && type.is_scalar() && (by_lanes || address.enable->equals(1)))
+      return nullptr;
+    if (by_lanes) return access(b, *instr, type, address, data);
+
+    Value enable = std::exchange(address.enable, b.boolean(true));
+    Values components(type.components());
+    for (unsigned i = 0; i < components.size(); ++i) {
+      components[i] = if_enabled(b, enable, data ? Type() : type.scalar, [&] {
+        return access(b, *instr, type.scalar, advance(b, address, i * byte_size(type.scalar)),
+                      data ? b.extract(data, i) : nullptr);
+      });
+    }
+    return data ? b.undef() : b.vec(components);
+  }
+
+  // Keeps one constant outermost in the offset, where selection looks for it. What an unchecked access
+  // touches lies within 4 GiB of its base, so that can take the bytes instead.
+  static Address advance(Builder& b, Address address, uint32_t bytes) {
+    auto add = [&](Value value) {
+      if (value->op != Op::iadd || !value->arg(1)->is_constant()) return b.iadd(value, bytes);
+      return b.iadd(value->arg(0), b.iadd(value->arg(1), bytes));
+    };
+    if (bytes == 0) return address;
+    Value& part = address.limit->equals(kNoLimit) ? address.base : address.offset;
+    part = add(part);
+    return address;
+  }
+
+  Value lower_scattered(Builder& b, Instr* instr, Type type, Value data) {
+    Values components;
+    for (unsigned done = 0; done < type.components();) {
+      unsigned size = byte_size(type.scalar);
+      unsigned count = std::min(std::bit_floor(type.components() - done), kWidestGather / size);
+      Type piece(type.scalar, count);
+      Type words =
+          piece.bytes() < 4 ? Type(integer_of_size(piece.bytes() * 8)) : Type(Scalar::i32, piece.bytes() / 4);
+      if (count == 1 && size <= 4) words = piece;
+      Address address = advance(b, instr->address(), done * size);
+      Values part;
+      if (data) {
+        for (unsigned i = 0; i < count; ++i) part.push_back(b.extract(data, done + i));
+        scatter(b, instr, address, b.reinterpret(b.vec(part), words));
+      } else {
+        part = b.components(b.reinterpret(gather(b, instr, address, words), piece));
+        components.insert(components.end(), part.begin(), part.end());
+      }
+      done += count;
+    }
+    return data ? b.undef() : b.vec(components);
+  }
+
+  // The lanes that are enabled and within the limit.
+  static Value valid_lanes(Builder& b, const Address& address, unsigned size) {
+    if (address.limit->equals(kNoLimit)) return address.enable;
+    Value within = b.ult(address.offset, b.isub(b.umax(address.limit, size - 1), size - 1));
+    return address.enable->equals(1) ? within : b.iand(address.enable, within);
+  }
+
+  static Value global_base(Builder& b, const Instr* instr, Value base) {
+    return instr->space() == Space::global ? base : b.iadd(b.space_base(instr->space()), base);
+  }
+
+  // An address for each lane, which for those that are not valid is `elsewhere`.
+  static Address spread(Builder& b, const Instr* instr, const Address& address, Value valid,
+                        Value elsewhere) {
+    Value place = b.iadd(global_base(b, instr, address.base), b.u2u(Scalar::i64, address.offset));
+    return b.unchecked(b.select(valid, place, elsewhere));
+  }
+
+  static Operation in_global_space(Operation operation) {
+    operation.set_space(Space::global);
+    return operation;
+  }
+
+  Value gather(Builder& b, Instr* instr, Address address, Type type) {
+    Value valid = valid_lanes(b, address, type.bytes());
+    bool base_varies = is_varying_[instr][0];
+    if (has_word_gather(type, !base_varies) || (valid->equals(1) && !base_varies))
+      return access(b, *instr, type, {address.base, address.offset, b.i32(kNoLimit), valid}, nullptr);
+    if (base_varies || is_varying_[instr][2] || address.limit->equals(kNoLimit))
+      return access(b, in_global_space(*instr), type, spread(b, instr, address, valid, b.zeros_base()),
+                    nullptr);
+
+    // The other lanes read the start of the object, if it has one.
+    Operation operation = *instr;
+    if (Value has_start = b.uge(address.limit, type.bytes()); !has_start->equals(1)) {
+      address.base = b.select(has_start, global_base(b, instr, address.base), b.zeros_base());
+      operation = in_global_space(operation);
+    }
+    Values components = b.components(
+        access(b, operation, type, b.unchecked(address.base, b.select(valid, address.offset, 0)), nullptr));
+    for (Value& component : components) component = b.select(valid, component, 0);
+    return b.vec(components);
+  }
+
+  void scatter(Builder& b, Instr* instr, const Address& address, Value data) {
+    Value valid = valid_lanes(b, address, data->type.bytes());
+    bool base_varies = is_varying_[instr][0];
+    if ((has_scatter_ && has_word_gather(data->type, !base_varies)) || (valid->equals(1) && !base_varies)) {
+      access(b, *instr, {}, {address.base, address.offset, b.i32(kNoLimit), valid}, data);
+    } else {
+      access(b, in_global_space(*instr), {}, spread(b, instr, address, valid, b.sink_base()), data);
+    }
+  }
+
+  Value lower_atomic(Builder& b, Instr* instr) {
+    Op op = instr->op == Op::uniform_atomic ? instr->alu_op() : Op::iadd;
+    bool is_logic = op == Op::iand || op == Op::ior || op == Op::ixor;
+    bool is_instruction = op == Op::iadd || (is_logic && uses_[instr] == 0);
+    Address address = instr->address();
+    if (is_instruction && address.enable->equals(1)) return nullptr;
+    Value enable = std::exchange(address.enable, b.boolean(true));
+    return if_enabled(b, enable, instr->type, [&] {
+      if (!is_instruction) return compare_exchange_loop(b, instr, address);
+      Instr* enabled = b.emit(*instr, instr->type, instr->args());
+      enabled->set_address(address);
+      return enabled;
+    });
+  }
+
+  bool has_scatter_;
+  analysis::Uniformity uniformity_;
+  ValueMap<uint32_t> uses_;
+  ValueMap<std::array<bool, 4>> is_varying_;  // For each part of the address.
+};
+
+}  // namespace
+
+bool lower_accesses(Shader& shader, const Target& target) {
+  AccessLowering lowering(shader, target);
+  return rewrite(shader, [&](Builder& b, Instr* instr) { return lowering.lower(b, instr); });
+}
+
+}  // namespace tessera::x86

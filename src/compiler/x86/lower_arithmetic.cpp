@@ -1,0 +1,119 @@
+// Division, which only general registers have, and the other operations that need a few instructions.
+#include "compiler/analysis/uniformity.h"
+#include "compiler/ir/walk.h"
+#include "compiler/x86/lower.h"
+
+namespace tessera::x86 {
+namespace {
+
+using namespace ir;
+
+constexpr uint32_t kSignBit = 0x80000000;
+
+class ArithmeticLowering {
+ public:
+  ArithmeticLowering(const Shader& shader, const Target& target)
+      : uniformity_(shader),
+        avx512_(target.isa == Isa::avx512),
+        has_vnni_(avx512_ && target.extensions & kVnni) {}
+
+  Value lower(Builder& b, Instr* instr) const {
+    switch (instr->op) {
+      case Op::udiv:
+      case Op::umod:
+        if (uniformity_.is_uniform(instr)) return nullptr;
+        return divide(b, instr, instr->op, instr->arg(0), instr->arg(1));
+      case Op::idiv:
+      case Op::irem:
+      case Op::imod: return divide_signed(b, instr);
+      case Op::find_lsb:
+        return uniformity_.is_uniform(instr) ? nullptr
+                                             : b.ufind_msb(b.iand(instr->arg(0), b.ineg(instr->arg(0))));
+      case Op::dot4_ss:
+      case Op::dot4_uu: return has_vnni_ ? dot_with_mixed_signs(b, instr) : nullptr;
+      case Op::read_lane:
+      case Op::permute:
+      case Op::permute2: return move_as_words(b, instr);
+      default: return nullptr;
+    }
+  }
+
+ private:
+  Value divide_signed(Builder& b, Instr* instr) const {
+    Value dividend = instr->arg(0), divisor = instr->arg(1);
+    auto magnitude = [&](Value value) { return b.select(b.ilt(value, 0), b.ineg(value), value); };
+    Value result = divide(b, instr, instr->op == Op::idiv ? Op::udiv : Op::umod, magnitude(dividend),
+                          magnitude(divisor));
+    Value signs_differ = b.ilt(b.ixor(dividend, divisor), 0);
+    result = b.select(instr->op == Op::idiv ? signs_differ : b.ilt(dividend, 0), b.ineg(result), result);
+    if (instr->op != Op::imod) return result;
+    return b.select(b.iand(signs_differ, b.ine(result, 0)), b.iadd(result, divisor), result);
+  }
+
+  // `op` is udiv or umod.
+  Value divide(Builder& b, Instr* original, Op op, Value dividend, Value divisor) const {
+    if (uniformity_.is_uniform(original)) return b.alu(op, {dividend, divisor});
+    Value quotient = dividend->type.bits() == 64 ? divide_each_lane(b, dividend, divisor)
+                                                 : divide_as_doubles(b, dividend, divisor);
+    return op == Op::udiv ? quotient : b.isub(dividend, b.imul(quotient, divisor));
+  }
+
+  // (a + 1/2) / b is at least 1/2b from a whole number, which is far more than the rounding errors. The
+  // reciprocal of a uniform divisor leaves the loop.
+  Value divide_as_doubles(Builder& b, Value dividend, Value divisor) const {
+    auto to_double = [&](Value value) {
+      return avx512_ ? b.u2f(Scalar::f64, value)
+                     : b.fadd(b.i2f(Scalar::f64, b.ixor(value, kSignBit)), 0x1p31);
+    };
+    b.mode = Mode::exact;
+    Value reciprocal = b.fdiv(1.0, to_double(divisor));
+    Value quotient = b.ffma(to_double(dividend), reciprocal, b.fmul(reciprocal, 0.5));
+    if (avx512_) return b.f2u(Scalar::i32, quotient);
+    return b.ixor(b.f2i(Scalar::i32, b.fadd(b.ffloor(quotient), -0x1p31)), kSignBit);
+  }
+
+  Value divide_each_lane(Builder& b, Value dividend, Value divisor) const {
+    auto step = [&](Value lane, ValueSpan quotients) {
+      auto read = [&](Value value) {
+        return b.pack64(b.read_lane(b.u2u(Scalar::i32, value), lane), b.read_lane(b.high32(value), lane));
+      };
+      return Values{
+          b.select(b.mask_lanes(b.ishl(1, lane)), b.udiv(read(dividend), read(divisor)), quotients[0])};
+    };
+    return b.for_range(0, avx512_ ? 16 : 8, 1, {dividend}, step, Unroll::never)[0];
+  }
+
+  // VNNI multiplies signed bytes by unsigned ones. Flipping one side's top bits moves it by 128, and the
+  // correction depends only on the other side.
+  static Value dot_with_mixed_signs(Builder& b, Instr* instr) {
+    constexpr uint32_t kTopBits = 0x80808080;
+    Value kept = instr->arg(1), moved = b.ixor(instr->arg(0), kTopBits), sum = instr->arg(2);
+    if (instr->op == Op::dot4_ss) return b.isub(b.dot4_su(kept, moved, sum), b.dot4_su(kept, kTopBits, 0));
+    return b.isub(b.dot4_su(moved, kept, sum), b.dot4_su(kTopBits, kept, 0));
+  }
+
+  static Value move_as_words(Builder& b, Instr* instr) {
+    Scalar type = instr->type.scalar;
+    if (bit_size(type) != 64) return nullptr;
+    auto move = [&](FunctionRef<Value(Value)> to_word) {
+      Values args(instr->args().begin(), instr->args().end());
+      for (size_t i = 0; i + 1 < args.size(); ++i) args[i] = to_word(args[i]);
+      return b.emit(*instr, Scalar::i32, args);
+    };
+    Value low = move([&](Value value) { return b.u2u(Scalar::i32, b.bitcast(Scalar::i64, value)); });
+    Value high = move([&](Value value) { return b.high32(b.bitcast(Scalar::i64, value)); });
+    return b.bitcast(type, b.pack64(low, high));
+  }
+
+  analysis::Uniformity uniformity_;
+  bool avx512_, has_vnni_;
+};
+
+}  // namespace
+
+bool lower_arithmetic(Shader& shader, const Target& target) {
+  ArithmeticLowering lowering(shader, target);
+  return rewrite(shader, [&](Builder& b, Instr* instr) { return lowering.lower(b, instr); });
+}
+
+}  // namespace tessera::x86

@@ -1,0 +1,301 @@
+// Selects addresses, loads, stores and atomics.
+#include <algorithm>
+#include <bit>
+#include <utility>
+
+#include "compiler/x86/lower.h"
+#include "compiler/x86/selector.h"
+
+namespace tessera::x86 {
+namespace {
+
+using enum Opcode;
+using ir::Op;
+
+// Leaves room to add a few of them in a displacement.
+constexpr uint64_t kMaxDisplacement = 1 << 28;
+
+bool is_checked(ir::Value access) { return !access->address().limit->equals(ir::kNoLimit); }
+
+bool has_constant(ir::Value value, Op op) { return value->op == op && value->arg(1)->is_constant(); }
+
+unsigned size_class(ir::Type type) { return std::countr_zero(ir::byte_size(type.scalar)); }
+
+// Keeps a volatile or atomic access whole and in its place.
+backend::Instruction& order(ir::Value access, backend::Instruction& instruction) {
+  if (any(access->access() & ir::Access::ordered)) instruction.flags |= backend::kFence;
+  return instruction;
+}
+
+}  // namespace
+
+// The base and its constant part.
+Memory Selector::base_of(ir::Value access) {
+  Memory memory;
+  ir::Value base = access->address().base;
+  auto take = [&](ir::Value constant) {
+    if (constant->bits() + kMaxDisplacement >= 2 * kMaxDisplacement) return false;
+    memory.displacement = static_cast<int32_t>(constant->bits());
+    return true;
+  };
+  if (access->space() == ir::Space::global) {
+    if (has_constant(base, Op::iadd) && take(base->arg(1))) base = base->arg(0);
+    memory.base = general(base);
+    return memory;
+  }
+  memory.base =
+      access->space() == ir::Space::argument ? arguments_ : Operand::physical(kGeneral, kFrameRegister);
+  if (base->is_constant() && take(base)) return memory;
+  if (has_constant(base, Op::iadd) && take(base->arg(1))) base = base->arg(0);
+  Forms& forms = forms_[base];
+  memory.index = general(base);
+  b_.hoist(base->is_constant() ? b_.scope().depth : forms.depth,
+           [&] { memory.base = b_.load(lea, 8, {.base = memory.base, .index = memory.index}); });
+  memory.index = {};
+  return memory;
+}
+
+// The offset's arithmetic moves into the address where it cannot wrap, or where the guard would notice.
+Memory Selector::memory_of(ir::Value access, Scalar element) {
+  Memory memory = base_of(access);
+  ir::Address address = access->address();
+  bool checked = is_checked(access);
+  if (checked) {
+    memory.limit = address.limit->is_constant() ? imm(static_cast<int64_t>(address.limit->bits()))
+                                                : general(address.limit);
+    memory.element = static_cast<uint8_t>(ir::byte_size(element));
+  }
+  bool detours_exactly = checked && access->has(ir::Attribute::access);
+  auto folds = [&](ir::Value value, Op op, uint64_t largest) {
+    return has_constant(value, op) && value->arg(1)->bits() <= largest &&
+           (detours_exactly || any(value->mode & ir::Mode::no_wrap));
+  };
+  ir::Value offset = address.offset;
+  if (offset->is_constant() && offset->bits() <= kMaxDisplacement)
+    return memory.advanced(static_cast<int32_t>(offset->bits()));
+  if (folds(offset, Op::iadd, kMaxDisplacement)) {
+    memory = memory.advanced(static_cast<int32_t>(offset->arg(1)->bits()));
+    offset = offset->arg(0);
+  }
+  if (folds(offset, Op::ishl, 3)) {
+    memory.scale = static_cast<uint8_t>(1 << offset->arg(1)->bits());
+    offset = offset->arg(0);
+  }
+  memory.index = general(offset);
+  return memory;
+}
+
+// Null if all are.
+Value Selector::enabled_lanes(ir::Value access) {
+  ir::Value enable = access->address().enable;
+  return enable->equals(1) ? Value() : mask(enable);
+}
+
+void Selector::select_load(ir::Value instr) {
+  static constexpr Opcode kToGeneral[] = {movzx_8, movzx_16, mov, mov};
+  static constexpr Opcode kToVector[] = {vpbroadcastb, vpbroadcastw, vpbroadcastd, vpbroadcastq};
+  Memory memory = memory_of(instr, instr->type.scalar);
+  unsigned size = size_class(instr->type);
+  auto load = [&](Opcode opcode, unsigned width) {
+    return order(instr, b_.access(opcode, width, memory, {memory.operand()})).result().value;
+  };
+  if (needs_general_[instr] && !ir::is_float(instr->type.scalar)) {
+    define_general(instr, load(kToGeneral[size], is_wide(instr) ? 8 : 4));
+    forms_[instr].zero_extended = true;
+  } else if (instr->type.bits() < 32) {
+    define_packed(instr, load(kToVector[size], b_.width / 2));
+  } else {
+    Value value = load(kToVector[size], b_.width);
+    define(instr, {value, is_wide(instr) ? value : Value()});
+  }
+}
+
+void Selector::select_store(ir::Value instr) {
+  static constexpr Opcode kFromGeneral[] = {mov_store8, mov_store16, mov_store, mov_store};
+  ir::Value data = instr->arg(ir::Role::value);
+  Memory memory = memory_of(instr, data->type.scalar);
+  if (is_in_vectors(data) && data->type.bits() >= 32) {
+    order(instr,
+          b_.access(is_wide(data) ? vmovq_store : vmovd_out, 16, memory, {memory.operand(), word(data)}));
+  } else {
+    Opcode opcode = kFromGeneral[size_class(data->type)];
+    order(instr, b_.access(opcode, is_wide(data) ? 8 : 4, memory, {memory.operand(), general(data)}));
+  }
+}
+
+void Selector::select_load_lanes(ir::Value instr) {
+  Memory memory = memory_of(instr, instr->type.scalar);
+  Value enabled = enabled_lanes(instr);
+  if (instr->type.bits() < 32) return load_narrow_lanes(instr, memory, enabled);
+  bool wide = is_wide(instr);
+  Lanes masks = wide && enabled ? split_mask(enabled) : Lanes{enabled};
+  auto load = [&](unsigned half) {
+    Memory from = memory.advanced(static_cast<int32_t>(half * b_.width));
+    if (b_.avx512) {
+      Opcode opcode = wide && enabled ? vmovupd : vmovups;
+      return b_.under_mask(order(instr, b_.access(opcode, b_.width, from, {from.operand()})), masks[half])
+          .result()
+          .value;
+    }
+    if (enabled && !is_checked(instr))
+      return order(instr, b_.access(vmaskmovps, b_.width, from, {masks[half], from.operand()}))
+          .result()
+          .value;
+    return keep(masks[half],
+                order(instr, b_.access(vmovups, b_.width, from, {from.operand()})).result().value, wide);
+  };
+  define(instr, {load(0), wide ? load(1) : Value()});
+}
+
+void Selector::load_narrow_lanes(ir::Value instr, Memory memory, Value enabled) {
+  bool bytes = instr->type.bits() == 8;
+  unsigned size = b_.lanes() * instr->type.bytes();
+  if (!b_.avx512 && enabled && !is_checked(instr)) {
+    memory.lanes = mask_to_bits(std::exchange(enabled, {}));
+    memory.element = static_cast<uint8_t>(instr->type.bytes());
+  }
+  Opcode opcode = size == 8 ? vmovq_load : !b_.avx512 || !enabled ? vmovups : bytes ? vmovdqu8 : vmovdqu16;
+  backend::Instruction& load =
+      order(instr, b_.access(opcode, std::max(size, 16u), memory, {memory.operand()}));
+  define_packed(instr, b_.under_mask(load, b_.avx512 ? enabled : Value()).result().value);
+  if (b_.avx512 || !enabled) return;
+  define(instr, {keep(enabled, word(instr), false)});
+  forms_[instr].packed = {};
+}
+
+void Selector::select_store_lanes(ir::Value instr) {
+  ir::Value data = instr->arg(ir::Role::value);
+  Memory memory = memory_of(instr, data->type.scalar);
+  Value enabled = enabled_lanes(instr);
+  if (data->type.bits() < 32) return store_narrow_lanes(data, memory, enabled);
+  bool wide = is_wide(data);
+  Lanes masks = wide && enabled ? split_mask(enabled) : Lanes{enabled}, values = lanes(data);
+  for (unsigned half = 0; half <= unsigned{wide}; ++half) {
+    Memory to = memory.advanced(static_cast<int32_t>(half * b_.width));
+    if (enabled && !b_.avx512) {
+      to.element = 4;
+      b_.access(vmaskmovps_store, b_.width, to, {to.operand(), masks[half], values[half]});
+    } else {
+      b_.under_mask(
+          b_.access(wide ? vmovupd_store : vmovups_store, b_.width, to, {to.operand(), values[half]}),
+          masks[half]);
+    }
+  }
+}
+
+void Selector::store_narrow_lanes(ir::Value data, Memory memory, Value enabled) {
+  unsigned size = b_.lanes() * data->type.bytes();
+  if (!b_.avx512 && enabled) {
+    memory.lanes = mask_to_bits(std::exchange(enabled, {}));
+    memory.element = static_cast<uint8_t>(data->type.bytes());
+  }
+  Opcode opcode = size == 8                ? vmovq_store
+                  : !enabled               ? vmovups_store
+                  : data->type.bits() == 8 ? vmovdqu8_store
+                                           : vmovdqu16_store;
+  b_.under_mask(b_.access(opcode, std::max(size, 16u), memory, {memory.operand(), packed(data)}), enabled);
+}
+
+void Selector::select_atomic(ir::Value instr) {
+  Memory memory = memory_of(instr, instr->type.scalar);
+  Op operation = instr->op == Op::uniform_atomic ? instr->alu_op() : instr->op;
+  Opcode opcode = operation == Op::iand               ? and_locked
+                  : operation == Op::ior              ? or_locked
+                  : operation == Op::ixor             ? xor_locked
+                  : operation == Op::iadd             ? xadd_locked
+                  : operation == Op::uniform_exchange ? xchg_locked
+                                                      : cmpxchg_locked;
+  Operand old = b_.new_value(kGeneral);
+  Operand sources[] = {memory.operand(), general(instr->arg(ir::Role::value)), {}};
+  if (opcode == cmpxchg_locked) {
+    old = old.fixed_to(kRax);
+    sources[2] = in_role(Role::implicit, general(instr->arg(ir::Role::expected))).fixed_to(kRax);
+  }
+  if (opcode == xadd_locked || opcode == xchg_locked) sources[1].tied = 0;
+  backend::Instruction& instruction =
+      b_.emit(opcode, {.width = static_cast<uint8_t>(instr->type.bytes())}, {&old, 1}, sources);
+  b_.address(instruction, memory);
+  instruction.writes = kMemory;
+  define_general(instr, old.value);
+}
+
+void Selector::select_gather(ir::Value instr) {
+  if (has_word_gather(instr->type, is_uniform(instr->address().base)))
+    return define(instr, {words_by_lane(instr, {})});
+  std::array<Value, 4> storage;
+  std::span<Value> data = std::span(storage).first(instr->type.components());
+  emit_by_lane(gather, instr, instr->type, data);
+  transpose(data, true);
+  if (instr->type.is_scalar()) {
+    define(instr, {data[0]});
+    forms_[instr].zero_extended = true;
+    return;
+  }
+  forms_[instr].components = static_cast<uint32_t>(components_.size());
+  components_.insert(components_.end(), data.begin(), data.end());
+}
+
+void Selector::select_scatter(ir::Value instr) {
+  ir::Value value = instr->arg(ir::Role::value);
+  if (b_.avx512 && has_word_gather(value->type, is_uniform(instr->address().base))) {
+    words_by_lane(instr, word(value));
+    return;
+  }
+  std::array<Value, 4> storage;
+  std::span<Value> data = std::span(storage).first(value->type.components());
+  for (unsigned i = 0; i < data.size(); ++i) {
+    data[i] = value->op == Op::load && value->type.is_vector()
+                  ? components_[forms_[value].components + i]
+                  : word(value->op == Op::vec ? value->arg(i) : value);
+  }
+  transpose(data, false);
+  emit_by_lane(scatter, instr, value->type, data);
+}
+
+// Stores `data`, or else loads.
+Value Selector::words_by_lane(ir::Value access, Value data) {
+  Memory memory = base_of(access);
+  Value offsets = word(access->address().offset), enabled = enabled_lanes(access);
+  if (memory.base.is_value()) offsets = b_.vector(vpxor, {offsets, b_.splat(1U << 31)});
+  Operand results[] = {b_.new_value(kVector), b_.new_value(b_.mask_file())};
+  for (Operand& result : results) result.early_clobber = true;
+  Operand sources[] = {memory.base, offsets, data};
+  backend::Instruction& instruction =
+      b_.emit(data ? scatter_words : gather_words, {.displacement = memory.displacement},
+              std::span(results).last(data ? 1 : 2), std::span(sources).first(data ? 3 : 2));
+  if (enabled) b_.add_source(instruction, Role::mask, enabled);
+  (data ? instruction.writes : order(access, instruction).reads) = kMemory;
+  return results[0].value;
+}
+
+// A gather, which defines `data`, or a scatter.
+void Selector::emit_by_lane(Opcode opcode, ir::Value access, ir::Type type, std::span<Value> data) {
+  ir::Address address = access->address();
+  std::array<Operand, 5> results;
+  std::array<Operand, 7> sources;
+  unsigned result_count = 0, source_count = 0;
+  Form form{.element = static_cast<uint8_t>(type.bytes())};
+  if (is_uniform(address.base)) {
+    Memory memory = base_of(access);
+    form.displacement = memory.displacement;
+    for (Operand source : {memory.base, Operand(word(address.offset))}) sources[source_count++] = source;
+  } else {
+    Lanes places = lanes(address.base);
+    for (Operand source : {Operand(), Operand(places.low), Operand(places.high)})
+      sources[source_count++] = source;
+  }
+  for (Value& value : data) {
+    if (opcode == gather) {
+      results[result_count++] = value = b_.new_value(kVector);
+    } else {
+      sources[source_count++] = value;
+    }
+  }
+  results[result_count++] = b_.new_value(kVector);
+  results[0].early_clobber = opcode == scatter;
+  backend::Instruction& instruction =
+      b_.emit(opcode, form, std::span(results).first(result_count), std::span(sources).first(source_count));
+  (opcode == gather ? order(access, instruction).reads : instruction.writes) = kMemory;
+}
+
+}  // namespace tessera::x86
