@@ -4,6 +4,7 @@
 #include <vector>
 
 #include "compiler/x86/machine.h"
+#include "util/function_ref.h"
 
 namespace tessera::x86 {
 namespace {
@@ -29,6 +30,16 @@ unsigned loaded_size(const MachineInstruction& load) {
   return info(opcode_of(load)).operand_array[1].size_in_memory(form_of(load).width);
 }
 
+bool is_logic(const MachineInstruction& instruction) {
+  Opcode opcode = opcode_of(instruction);
+  return opcode == vpand || opcode == vpor || opcode == vpxor || opcode == vpandn;
+}
+
+int apply_logic(const MachineInstruction& instruction, int a, int b) {
+  Opcode opcode = opcode_of(instruction);
+  return opcode == vpand ? a & b : opcode == vpor ? a | b : opcode == vpxor ? a ^ b : ~a & b;
+}
+
 class Folder {
  public:
   Folder(backend::Function& function, bool avx512)
@@ -36,10 +47,13 @@ class Folder {
 
   void run() {
     count_uses();
-    for (backend::Block* block : function_.blocks) {
-      ++epoch_;
-      for (MachineInstruction*& instruction : block->instructions) visit(instruction);
-    }
+    if (avx512_) sweep([&](MachineInstruction& instruction) { return fold_logic(instruction); });
+    sweep([&](MachineInstruction& instruction) {
+      MachineInstruction* masked =
+          opcode_of(instruction) == kandw ? fold_conjunction(instruction) : fold_blend(instruction);
+      if (!masked) fold_load(instruction);
+      return masked;
+    });
   }
 
  private:
@@ -58,15 +72,19 @@ class Folder {
     }
   }
 
-  void visit(MachineInstruction*& instruction) {
-    if (is_x86(*instruction)) {
-      if (MachineInstruction* masked = fold_blend(*instruction)) instruction = masked;
-      fold_load(*instruction);
-    }
-    if (instruction->writes || instruction->has(backend::kFence)) ++epoch_;
-    for (const Operand& result : instruction->results()) {
-      values_[result.value.index()].instruction = instruction;
-      values_[result.value.index()].epoch = epoch_;
+  // `replace` returns the instruction's replacement, or null.
+  void sweep(FunctionRef<MachineInstruction*(MachineInstruction&)> replace) {
+    for (backend::Block* block : function_.blocks) {
+      ++epoch_;
+      for (MachineInstruction*& instruction : block->instructions) {
+        if (MachineInstruction* other = is_x86(*instruction) ? replace(*instruction) : nullptr)
+          instruction = other;
+        if (instruction->writes || instruction->has(backend::kFence)) ++epoch_;
+        for (const Operand& result : instruction->results()) {
+          values_[result.value.index()].instruction = instruction;
+          values_[result.value.index()].epoch = epoch_;
+        }
+      }
     }
   }
 
@@ -118,6 +136,48 @@ class Folder {
     user.reads |= load.reads;
   }
 
+  // Two bitwise operations become one vpternlogd, whose immediate is their truth table.
+  MachineInstruction* fold_logic(const MachineInstruction& outer) {
+    if (!is_logic(outer)) return nullptr;
+    for (unsigned i = 0; i < 2; ++i) {
+      const MachineInstruction* inner = movable_definition(outer.source(i));
+      if (!inner || !is_logic(*inner)) continue;
+      // The first is overwritten, and the last may come from memory.
+      std::array<Operand, 4> sources{inner->source(0), inner->source(1), outer.source(1 - i)};
+      auto rank = [&](const Operand& source) {
+        const Definition& definition = values_[source.value.index()];
+        return definition.instruction && load_kind(*definition.instruction) >= 0 ? 2 : definition.uses > 1;
+      };
+      std::sort(sources.begin(), sources.begin() + 3,
+                [&](const Operand& a, const Operand& b) { return rank(a) < rank(b); });
+      auto table = [&](const Operand& source) {
+        return source.value == sources[0].value ? 0xf0 : source.value == sources[1].value ? 0xcc : 0xaa;
+      };
+      int first = apply_logic(*inner, table(inner->source(0)), table(inner->source(1))),
+          second = table(outer.source(1 - i));
+      sources[3] =
+          Operand::immediate(i ? apply_logic(outer, second, first) : apply_logic(outer, first, second));
+      MachineInstruction* merged =
+          function_.new_instruction(machine_opcode(vpternlogd), outer.results(), sources);
+      merged->modifiers = outer.modifiers;
+      return merged;
+    }
+    return nullptr;
+  }
+
+  // A comparison that is only combined with another mask takes that as its write mask.
+  MachineInstruction* fold_conjunction(const MachineInstruction& conjunction) {
+    for (unsigned i = 2; i-- > 0;) {
+      const MachineInstruction* comparison = movable_definition(conjunction.source(i));
+      if (!comparison || !takes_lane_mask(*comparison)) continue;
+      MachineInstruction* masked = function_.clone(*comparison);
+      masked->result() = conjunction.result();
+      function_.append_source(*masked, in_role(Role::mask, conjunction.source(1 - i)));
+      return masked;
+    }
+    return nullptr;
+  }
+
   // A blend or a masked move of a result that nothing else reads becomes that result's write mask.
   MachineInstruction* fold_blend(const MachineInstruction& blend) {
     bool merges = opcode_of(blend) == vpblendmd;
@@ -138,8 +198,8 @@ class Folder {
   static bool takes_lane_mask(const MachineInstruction& instruction) {
     if (!is_x86(instruction) || instruction.has(backend::kRematerializable)) return false;
     const OpcodeInfo& entry = info(opcode_of(instruction));
-    return entry.broadcast == 4 && entry.operand_array[0].register_class == Class::vector &&
-           !find_source(instruction, Role::mask);
+    bool is_widening = entry.operand_count == 2 && entry.operand_array[1].register_class == Class::half;
+    return entry.broadcast == 4 && !is_widening && !find_source(instruction, Role::mask);
   }
 
   bool keep_previous(MachineInstruction& instruction, Operand previous) {

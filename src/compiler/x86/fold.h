@@ -1,4 +1,4 @@
-// Merges loads and blends into the instructions next to them.
+// Merges loads, blends and bitwise operations into the instructions next to them.
 #pragma once
 
 #include "compiler/backend/machine.h"

@@ -153,6 +153,10 @@ Test Selector::general_comparison(ir::Value instr) {
     std::swap(a, b);
     condition = mirrored(condition);
   }
+  if ((condition == Condition::e || condition == Condition::ne) && b->equals(0) && a->op == Op::iand) {
+    if (auto bits = as_immediate(a->arg(1)))
+      return {test_imm, width_of(a), general(a->arg(0)), imm(*bits), condition};
+  }
   if (auto immediate = as_immediate(b)) return {cmp_imm, width_of(a), general(a), imm(*immediate), condition};
   return {cmp, width_of(a), general(a), general(b), condition};
 }

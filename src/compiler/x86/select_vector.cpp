@@ -45,6 +45,15 @@ constexpr Direct kDirect[] = {
 // vpshufd's control for "each odd lane, also in the even lane below it".
 constexpr int kOddLanes = 0xf5;
 
+// Whether an ior joins two shifts of a word that together rotate it.
+bool is_rotation(ir::Value instr) {
+  ir::Value left = instr->arg(0), right = instr->arg(1);
+  if (left->op == Op::ushr) std::swap(left, right);
+  return instr->type.bits() == 32 && left->op == Op::ishl && right->op == Op::ushr &&
+         left->arg(0) == right->arg(0) && left->arg(1)->is_constant() && left->arg(1)->bits() - 1 < 31 &&
+         right->arg(1)->equals(32 - left->arg(1)->bits());
+}
+
 }  // namespace
 
 Lanes Selector::select_vector(ir::Value instr) {
@@ -80,6 +89,12 @@ Value Selector::vector_half(ir::Value instr, unsigned half) {
     case Op::dot4_su:
     case Op::dot4_ss:
     case Op::dot4_uu: return dot_bytes(instr);
+    case Op::ior:
+      if (b_.avx512 && is_rotation(instr)) {
+        ir::Value left = instr->arg(instr->arg(1)->op == Op::ishl);
+        return b_.vector(vprold_imm, {word(left->arg(0)), imm(left->arg(1)->signed_value())});
+      }
+      break;
     case Op::imul:
       if (size == 8 && !b_.avx512) return multiply_wide(arg(0), arg(1));
       break;
