@@ -3,6 +3,7 @@ render = [python, '-B', files('render.py'), '@INPUT@', '@OUTPUT@', '@DEPFILE@']
 
 util_sources = files(
   'arena.cpp',
+  'files.cpp',
   'float_formats.cpp',
 )
 
