@@ -16,6 +16,10 @@ struct Capabilities {
   uint32_t vector_registers = 32;
   // The most that one invocation should load or store at once.
   uint32_t widest_access = 16;
+  // Whether dot4_su is one instruction, so that it beats widening the bytes for dot2_ss.
+  bool has_fast_byte_dot = false;
+  // Whether an invocation's matrix elements are registers, which only a constant index reaches cheaply.
+  bool has_matrix_registers = false;
 
   // Whether the target takes an ALU, subgroup or atomic op as it is; lowering rewrites the others. `op` has
   // its attributes (alu_op, cluster_size, space). `result` and `source` are element types, the latter as

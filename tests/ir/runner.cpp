@@ -52,6 +52,7 @@ using Pass = std::function<bool(ir::Shader&)>;
 
 const std::map<std::string, Pass>& passes() {
   static const std::map<std::string, Pass> kPasses = {
+      {"combine-accesses", [](ir::Shader& s) { return opt::combine_accesses(s, {}); }},
       {"fuse-multiply-add", opt::fuse_multiply_add},
       {"hoist-invariants", opt::hoist_invariants},
       {"promote-variables",
@@ -64,7 +65,7 @@ const std::map<std::string, Pass>& passes() {
       {"sm90-merge-continues", sm90::merge_continues},
       {"sm90-pair-halves", sm90::pair_halves},
       {"sm90-predicate-branches", sm90::predicate_branches},
-      {"unroll-loops", opt::unroll_loops},
+      {"unroll-loops", [](ir::Shader& s) { return opt::unroll_loops(s, {}); }},
   };
   return kPasses;
 }

@@ -3,3 +3,4 @@ compiler_sources += files(
   'memory.cpp',
 )
 subdir('cmat')
+subdir('tiles')

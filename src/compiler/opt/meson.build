@@ -1,5 +1,6 @@
 compiler_sources += files(
   'fold_ranges.cpp',
+  'combine_accesses.cpp',
   'fuse_multiply_add.cpp',
   'hoist_invariants.cpp',
   'inline_calls.cpp',

@@ -30,7 +30,7 @@ void optimize_source(Compilation& c) {
   for (unsigned round = 0; round < 2 * kMaxRounds; ++round) {
     clean_up(c);
     if (!c.run("promote-variables", promote_variables, RunTimeOffsets::stay_in_memory) &&
-        !c.run("unroll-loops", unroll_loops)) {
+        !c.run("unroll-loops", unroll_loops, c.caps)) {
       break;
     }
   }

@@ -1,6 +1,7 @@
 // The optimisation passes. Each returns whether it changed anything.
 #pragma once
 
+#include "compiler/capabilities.h"
 #include "compiler/ir/ir.h"
 
 namespace tessera::opt {
@@ -29,10 +30,14 @@ bool simplify_control_flow(ir::Shader& shader);
 bool remove_dead_code(ir::Shader& shader);
 
 // Unrolls loops with a constant trip count completely, where that pays.
-bool unroll_loops(ir::Shader& shader);
+bool unroll_loops(ir::Shader& shader, const Capabilities& caps);
 
 // Moves invariant code out of loops and callbacks.
 bool hoist_invariants(ir::Shader& shader);
+
+// Merges unchecked accesses to neighbouring addresses. It needs to see descriptors and variables, for their
+// alignment.
+bool combine_accesses(ir::Shader& shader, const Capabilities& caps);
 
 // Turns a multiply that only adds use into ffma, unless either is exact.
 bool fuse_multiply_add(ir::Shader& shader);

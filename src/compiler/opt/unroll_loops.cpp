@@ -75,7 +75,7 @@ class TripCounter {
 
 class Unroller {
  public:
-  explicit Unroller(Shader& shader) : shader_(shader), b_(shader), cloner_(b_), is_counted_(shader) {}
+  Unroller(Shader& shader, const Capabilities& caps) : shader_(shader), caps_(caps), b_(shader), cloner_(b_), is_counted_(shader) {}
 
   bool visit(Region& region) {
     bool changed = false;
@@ -96,7 +96,7 @@ class Unroller {
     if (loop->unroll() == Unroll::never) return 0;
     // One matrix operation is many instructions, and a loop around one costs next to nothing.
     if (any_inside(loop, [](const Instr* i) { return i->op == Op::loop || i->is(Trait::cooperative); })) {
-      return loop->unroll() == Unroll::always ? kSmallSize : 0;
+      return loop->unroll() == Unroll::always && caps_.has_matrix_registers ? kSmallSize : 0;
     }
     return loop->unroll() == Unroll::always ? kRequestedSize : kSmallSize;
   }
@@ -108,7 +108,9 @@ class Unroller {
     return any_inside(loop, [&](const Instr* instr) {
       auto is_counted = [&](Value value) { return is_counted_[value] == stamp_; };
       if (instr->is(Trait::alu) && std::ranges::any_of(instr->args(), is_counted)) is_counted_[instr] = stamp_;
-      if (instr->op == Op::cmat_extract || instr->op == Op::cmat_insert) return is_counted(instr->arg(Role::index));
+      if (instr->op == Op::cmat_extract || instr->op == Op::cmat_insert) {
+return caps_.has_matrix_registers && is_counted(instr->arg(Role::index));
+}
       if ((instr->op != Op::load && instr->op != Op::store) || instr->space() != Space::local) return false;
       const Instr* limit = instr->arg(Role::limit);
       const bool is_matrix = (instr->op == Op::load ? instr : instr->arg(Role::value))->type.is_cmat();
@@ -148,6 +150,7 @@ class Unroller {
   }
 
   Shader& shader_;
+  const Capabilities& caps_;
   Builder b_;
   Cloner cloner_;
   ValueMap<uint32_t> is_counted_;
@@ -156,6 +159,6 @@ class Unroller {
 
 }  // namespace
 
-bool unroll_loops(Shader& shader) { return Unroller(shader).visit(shader.body()); }
+bool unroll_loops(Shader& shader, const Capabilities& caps) { return Unroller(shader, caps).visit(shader.body()); }
 
 }  // namespace tessera::opt

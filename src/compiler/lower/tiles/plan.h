@@ -1,0 +1,37 @@
+// Decides how each matrix operation runs: by all lanes together or by each invocation on its own elements,
+// and whether its result is stored at all.
+#pragma once
+
+#include "compiler/ir/ir.h"
+
+namespace tessera::tiles {
+
+// Whether it takes or gives a cooperative matrix, other than by passing it on.
+bool is_matrix_op(const ir::Instr* instr);
+
+class Plan {
+ public:
+  // Also rewrites the shader, which stays invalid until it is lowered. Each matrix that enters or leaves a
+  // construct, or is inserted into, goes through a cmat_copy of its own, so that it can share a tile with
+  // where it goes. Neighbouring operations, and loops of them, move into collectives.
+  explicit Plan(ir::Shader& shader);
+
+  // Whether its elements are computed where they are needed, and never stored.
+  bool is_fused(const ir::Instr* instr) const { return is_fused_[instr]; }
+  // Visits the stored matrices that an instruction reads, through the fused ones.
+  template <class Visit>
+  void for_each_source(const ir::Instr* instr, const Visit& visit) const {
+    for (ir::Value arg : instr->args()) {
+      if (!arg->type.is_cmat() || arg->is_undef()) continue;
+      is_fused(arg) ? for_each_source(arg, visit) : visit(arg);
+    }
+  }
+
+ private:
+  ir::ValueMap<bool> is_fused_;
+};
+
+// The collective around an instruction, or null.
+const ir::Instr* enclosing_collective(const ir::Instr* instr);
+
+}  // namespace tessera::tiles
