@@ -4,7 +4,9 @@
 #include "compiler/compilation.h"
 #include "compiler/ir/text.h"
 #include "compiler/ir/validate.h"
+#include "compiler/lower/cmat/shapes.h"
 #include "compiler/lower/memory.h"
+#include "compiler/lower/tiles/lower_to_tiles.h"
 #include "compiler/opt/optimize.h"
 #include "compiler/opt/passes.h"
 #include "compiler/sm90/sm90.h"
@@ -31,6 +33,12 @@ void emit_for_interpreter(Compilation& c, Kernel& kernel) {
   kernel.code.assign(bytes.begin(), bytes.end());
 }
 
+void lower_to_tiles(Compilation& c) {
+  if (c.run("lower-to-tiles", tiles::lower_to_tiles, c.caps, cmat::linear_layout)) {
+    c.run("remove-dead-code", opt::remove_dead_code);
+  }
+}
+
 BackEnd back_end(Isa isa) {
   switch (isa) {
     case Isa::sm90: return {sm90::capabilities, [](Compilation&) {}, sm90::emit, false};
@@ -47,6 +55,7 @@ void normalize(Compilation& c) {
                               " bytes, over the device's limit of ", c.options.max_shared_memory));
   }
   if (c.options.dispatch_base) c.run("add-dispatch-base", lower::add_dispatch_base);
+  c.run("check-shapes", cmat::check_shapes, c.options.target.matrix_shapes);
   c.run("scalarize", opt::scalarize);
   opt::optimize_source(c);
 }
@@ -55,6 +64,7 @@ void normalize(Compilation& c) {
 void lower_operations(Compilation& c, const BackEnd& target) {
   if (!target.shares_host_memory) {
     c.run("drop-bounds-checks", lower::drop_bounds_checks, lower::RobustBuffers{c.options.robust_buffers});
+    c.run("combine-accesses", opt::combine_accesses, c.caps);
   }
   c.run("lower-arguments", lower::arguments);
   opt::optimize(c);

@@ -18,6 +18,7 @@
 
 #include "compiler/ir/text.h"
 #include "compiler/ir/validate.h"
+#include "compiler/lower/tiles/lower_to_tiles.h"
 #include "compiler/opt/passes.h"
 #include "compiler/sm90/passes.h"
 #include "ir/interpret.h"
@@ -55,6 +56,8 @@ const std::map<std::string, Pass>& passes() {
       {"combine-accesses", [](ir::Shader& s) { return opt::combine_accesses(s, {}); }},
       {"fuse-multiply-add", opt::fuse_multiply_add},
       {"hoist-invariants", opt::hoist_invariants},
+      {"lower-to-tiles",
+       [](ir::Shader& s) { return tiles::lower_to_tiles(s, {.lanes = 16}, cmat::linear_layout); }},
       {"promote-variables",
        [](ir::Shader& s) { return opt::promote_variables(s, opt::RunTimeOffsets::select); }},
       {"remove-dead-code", opt::remove_dead_code},

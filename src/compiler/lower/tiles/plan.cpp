@@ -26,7 +26,9 @@ Value matrix_of(const Instr* instr) {
 
 Scope scope_of(const Instr* instr) { return matrix_of(instr)->type.scope; }
 
-bool needs_whole_scope(const Instr* instr) { return instr->is(Trait::cooperative) && instr->is(Trait::convergent); }
+bool needs_whole_scope(const Instr* instr) {
+  return instr->is(Trait::cooperative) && instr->is(Trait::convergent);
+}
 
 bool is_element_wise(const Instr* instr) {
   switch (instr->op) {
@@ -46,7 +48,8 @@ bool is_element_wise(const Instr* instr) {
 
 Value select_to_if(Builder& b, Instr* instr) {
   if (instr->op != Op::select || !instr->type.is_cmat()) return nullptr;
-  return b.if_else(instr->arg(0), [&] { return Values{instr->arg(1)}; }, [&] { return Values{instr->arg(2)}; })[0];
+  return b.if_else(
+      instr->arg(0), [&] { return Values{instr->arg(1)}; }, [&] { return Values{instr->arg(2)}; })[0];
 }
 
 // Sreedhar's first method: with a copy on both sides of every parameter and result, no two values that must
@@ -80,7 +83,12 @@ void isolate(Builder& b, Region& region) {
 class Planner {
  public:
   Planner(Shader& shader, ValueMap<bool>& is_fused)
-      : b_(shader), uniformity_(shader), uses_(count_uses(shader)), is_joint_(shader), is_fused_(is_fused), weights_(shader) {}
+      : b_(shader),
+        uniformity_(shader),
+        uses_(count_uses(shader)),
+        is_joint_(shader),
+        is_fused_(is_fused),
+        weights_(shader) {}
 
   void run() {
     find_joint(b_.shader.body());
@@ -90,7 +98,8 @@ class Planner {
 
  private:
   // Marks the operations that all of their scope's invocations reach with the same operands. One that needs
-  // them all proves that they all ran what precedes it in its region, and will run on up to the next construct.
+  // them all proves that they all ran what precedes it in its region, and will run on up to the next
+  // construct.
   void find_joint(const Region& region) {
     auto mark = [&](const Instr* instr, Level& proved) {
       const Level needed = analysis::level_of(scope_of(instr));
@@ -132,9 +141,11 @@ class Planner {
     for (Value arg : user->args()) {
       if (!arg->type.is_cmat() || !is_joint_[user] || !is_joint_[arg] || is_fused_[arg]) continue;
       // These read an element in several places.
-      const bool reads_often = user->op == Op::cmat_reduce || (user->op == Op::cmat_muladd && arg == user->arg(Role::c));
+      const bool reads_often =
+          user->op == Op::cmat_reduce || (user->op == Op::cmat_muladd && arg == user->arg(Role::c));
       const unsigned budget = reads_often ? 2 : kMaxFusedOps;
-      if (uses_[arg] != 1 || arg->parent != user->parent || !is_element_wise(arg) || weight + weights_[arg] > budget + 1) {
+      if (uses_[arg] != 1 || arg->parent != user->parent || !is_element_wise(arg) ||
+          weight + weights_[arg] > budget + 1) {
         continue;
       }
       is_fused_[arg] = true;
@@ -145,9 +156,11 @@ class Planner {
 
   // The scope of a collective that can run this on behalf of all its invocations.
   std::optional<Scope> joint_scope(const Instr* instr) const {
-    if (is_matrix_op(instr)) return is_joint_[instr] && !is_fused_[instr] ? std::optional(scope_of(instr)) : std::nullopt;
+    if (is_matrix_op(instr))
+      return is_joint_[instr] && !is_fused_[instr] ? std::optional(scope_of(instr)) : std::nullopt;
     if (!instr->is(Trait::construct)) return std::nullopt;
-    if (!std::ranges::all_of(instr->results(), [](Value result) { return result->type.is_cmat(); })) return std::nullopt;
+    if (!std::ranges::all_of(instr->results(), [](Value result) { return result->type.is_cmat(); }))
+      return std::nullopt;
     std::optional<Scope> scope;
     for (const Region& region : instr->regions()) {
       if (!is_self_contained(region, instr, scope)) return std::nullopt;
@@ -174,7 +187,8 @@ class Planner {
   }
 
   static bool is_movable(const Instr* instr) {
-    return opt::is_timeless(instr) && !instr->is(Trait::convergent | Trait::cooperative) && !is_matrix_op(instr);
+    return opt::is_timeless(instr) && !instr->is(Trait::convergent | Trait::cooperative) &&
+           !is_matrix_op(instr);
   }
 
   void gather(Region& region) {
@@ -212,7 +226,8 @@ class Planner {
 }  // namespace
 
 bool is_matrix_op(const Instr* instr) {
-  return instr->is(Trait::cooperative) || ((instr->op == Op::load || instr->op == Op::store) && matrix_of(instr));
+  return instr->is(Trait::cooperative) ||
+         ((instr->op == Op::load || instr->op == Op::store) && matrix_of(instr));
 }
 
 const Instr* enclosing_collective(const Instr* instr) {
@@ -223,7 +238,7 @@ const Instr* enclosing_collective(const Instr* instr) {
 }
 
 Plan::Plan(Shader& shader) : is_fused_(shader) {
-  rewrite(shader, select_to_if);
+  rewrite(shader, &select_to_if);
   Builder b(shader);
   isolate(b, shader.body());
   Planner(shader, is_fused_).run();
