@@ -13,7 +13,7 @@ inline constexpr uint32_t kLevelAlignment = 16;
 enum class Numeric : uint32_t { unorm, snorm, uint, sint, sfloat, srgb, ufloat, shared_exponent };
 
 struct TexelFormat {
-  uint32_t bytes;  // 1, 2, 4, 8, 12 or 16
+  uint32_t bytes;  // 1, 2, 4, 8 or 16
   Numeric numeric;
   // For R, G, B and A. A channel that the format lacks has no bits. None straddles two 32-bit words.
   uint8_t bits[4];

@@ -39,7 +39,12 @@ struct Copy {
   uint64_t row_size;
   uint32_t rows = 1;
   uint32_t slices = 1;
+
+  uint64_t size() const { return row_size * rows * slices; }
 };
+
+// Does bytes [begin, end) of a copy whose addresses are the host's.
+void copy_on_host(const Copy& copy, uint64_t begin, uint64_t end);
 
 // Repeats a pattern of 1, 2 or 4 words. The address and the size are multiples of the pattern's size.
 struct Fill {

@@ -1,5 +1,6 @@
 #include "device/device.h"
 
+#include "device/cpu/adapter.h"
 #include "device/settings.h"
 
 namespace tessera::device {
@@ -9,6 +10,12 @@ std::optional<uint32_t> Program::group_count_offset() const {
     if (argument.kind == ArgumentKind::group_count) return argument.offset;
   }
   return std::nullopt;
+}
+
+Discovery discover(const Settings& settings) {
+  Discovery discovery;
+  if (settings.show_cpu) cpu::discover(settings, discovery);
+  return discovery;
 }
 
 }  // namespace tessera::device

@@ -96,6 +96,11 @@ class Program {
   const Kernel& kernel() const { return *kernel_; }
   // Where the argument block holds the group counts, if the kernel reads them.
   std::optional<uint32_t> group_count_offset() const;
+  // Where the device reads Kernel::constant_data.
+  uint64_t constant_address() const { return constant_address_; }
+
+ protected:
+  uint64_t constant_address_ = 0;
 
  private:
   std::shared_ptr<const Kernel> kernel_;

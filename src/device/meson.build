@@ -1,4 +1,12 @@
 device_sources = files(
+  'commands.cpp',
+  'cpu/adapter.cpp',
+  'cpu/executor.cpp',
+  'cpu/host.cpp',
+  'cpu/pages.cpp',
+  'cpu/program.cpp',
+  'cpu/queue.cpp',
+  'cpu/thread_pool.cpp',
   'device.cpp',
   'settings.cpp',
 )

@@ -5,6 +5,7 @@ util_sources = files(
   'arena.cpp',
   'files.cpp',
   'float_formats.cpp',
+  'threads.cpp',
 )
 
 util = declare_dependency(
