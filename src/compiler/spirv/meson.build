@@ -1,0 +1,23 @@
+spirv_headers = dependency('SPIRV-Headers')
+spirv_grammars = spirv_headers.get_variable(pkgconfig: 'includedir') / 'spirv' / 'unified1'
+compiler_dependencies += spirv_headers
+
+compiler_sources += files(
+  'arithmetic.cpp',
+  'atomics.cpp',
+  'composites.cpp',
+  'control_flow.cpp',
+  'cooperative.cpp',
+  'functions.cpp',
+  'glsl.cpp',
+  'images.cpp',
+  'memory.cpp',
+  'module.cpp',
+  'read.cpp',
+  'reader.cpp',
+  'subgroups.cpp',
+  'types.cpp',
+  'variables.cpp',
+)
+compiler_sources += custom_target(input: 'grammar.cpp.mako', output: 'grammar.cpp', depfile: 'grammar.cpp.d',
+  command: [render, 'grammars=' + spirv_grammars])
