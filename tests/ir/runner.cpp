@@ -66,6 +66,7 @@ const std::map<std::string, Pass>& passes() {
       {"simplify-control-flow", opt::simplify_control_flow},
       {"sm90-lower-limits", sm90::lower_limits},
       {"sm90-merge-continues", sm90::merge_continues},
+      {"sm90-overlap-iterations", sm90::overlap_iterations},
       {"sm90-pair-halves", sm90::pair_halves},
       {"sm90-predicate-branches", sm90::predicate_branches},
       {"unroll-loops", [](ir::Shader& s) { return opt::unroll_loops(s, {}); }},

@@ -102,6 +102,7 @@ void emit(Compilation& c, Kernel& kernel) {
   bool changed = c.run("lower-limits", lower_limits);
   changed |= c.run("predicate-branches", predicate_branches);
   if (changed) opt::optimize(c);
+  if (c.run("overlap-iterations", overlap_iterations)) opt::optimize(c);
   c.run("merge-continues", merge_continues);
   if (c.run("pair-halves", pair_halves)) {
     c.run("simplify", opt::simplify);

@@ -16,6 +16,7 @@ compiler_sources += files(
   'lower_limits.cpp',
   'machine.cpp',
   'occupancy.cpp',
+  'overlap_iterations.cpp',
   'pair_halves.cpp',
   'predicate_branches.cpp',
   'print.cpp',

@@ -11,6 +11,9 @@ bool lower_limits(ir::Shader& shader);
 // Replaces short ifs that access memory with accesses that are enabled by the condition.
 bool predicate_branches(ir::Shader& shader);
 
+// Unrolls small loops that load from memory, whatever their trip count.
+bool overlap_iterations(ir::Shader& shader);
+
 // Leaves each loop with one `continue`, last in its region, so that lanes only ever meet at a construct's
 // end.
 bool merge_continues(ir::Shader& shader);
