@@ -15,6 +15,5 @@ inline constexpr uint32_t kMaxInstructions = 1 << 20;
 inline constexpr uint32_t kMaxVariableBytes = 16 << 20;
 inline constexpr uint32_t kMaxPushConstantBytes = 4096;
 inline constexpr uint32_t kMaxInvocations = 1024;
-inline constexpr uint32_t kMaxMatrixDimension = 1024;
 
 }  // namespace tessera

@@ -10,6 +10,7 @@
 #include "compiler/opt/optimize.h"
 #include "compiler/opt/passes.h"
 #include "compiler/sm90/sm90.h"
+#include "compiler/spirv/read.h"
 #include "tessera/compiler.h"
 #include "util/text.h"
 
@@ -97,7 +98,9 @@ Kernel compile_shader(const CompileOptions& options, FunctionRef<ir::Shader()> r
 
 }  // namespace
 
-Kernel compile(std::span<const uint32_t>, const CompileOptions&) { throw CompileError("no SPIR-V reader"); }
+Kernel compile(std::span<const uint32_t> words, const CompileOptions& options) {
+  return compile_shader(options, [&] { return spirv::read(words, options); });
+}
 
 Kernel compile_ir(std::string_view text, const CompileOptions& options) {
   return compile_shader(options, [&] {

@@ -171,7 +171,8 @@ void convert_pointer(Reader& r) {
     return r.define(physical_pointer(r, r.b.u2u(Scalar::i64, r.scalar(0, Class::integer))));
   }
   Value address = numeric_operand(r);
-  r.require(address != nullptr && ir::is_integer(type.ir.scalar), "it is not from a physical pointer to an integer");
+  r.require(address != nullptr && ir::is_integer(type.ir.scalar),
+            "it is not from a physical pointer to an integer");
   r.define(r.b.u2u(type.ir.scalar, address));
 }
 
@@ -279,7 +280,8 @@ void outer_product(Reader& r) {
   Value x = vector_operand(r, 0);
   Value y = vector_operand(r, 1);
   r.require(x->type.scalar == y->type.scalar, "the types do not match");
-  define_whole(r, r.b.matrix_outer_product(ir::Type::matrix(x->type.scalar, x->type.rows, y->type.rows), x, y));
+  define_whole(r,
+               r.b.matrix_outer_product(ir::Type::matrix(x->type.scalar, x->type.rows, y->type.rows), x, y));
 }
 
 void transpose(Reader& r) {
@@ -297,9 +299,10 @@ void float_dot(Reader& r) {
 
 ir::Mode fast_math_mode(uint32_t flags) {
   constexpr uint32_t kIgnoresSpecials =
-      spv::FPFastMathModeNotNaNMask | spv::FPFastMathModeNotInfMask | spv::FPFastMathModeNSZMask;
-  constexpr uint32_t kRearranges = spv::FPFastMathModeAllowRecipMask | spv::FPFastMathModeAllowContractMask |
-                                   spv::FPFastMathModeAllowReassocMask | spv::FPFastMathModeAllowTransformMask;
+      uint32_t{spv::FPFastMathModeNotNaNMask} | spv::FPFastMathModeNotInfMask | spv::FPFastMathModeNSZMask;
+  constexpr uint32_t kRearranges =
+      uint32_t{spv::FPFastMathModeAllowRecipMask} | spv::FPFastMathModeAllowContractMask |
+      spv::FPFastMathModeAllowReassocMask | spv::FPFastMathModeAllowTransformMask;
   if ((flags & spv::FPFastMathModeFastMask) != 0) return Mode::none;
   return ((~flags & kIgnoresSpecials) != 0 ? Mode::keep_specials : Mode::none) |
          ((~flags & kRearranges) != 0 ? Mode::exact : Mode::none);
@@ -373,7 +376,8 @@ void take_apart(ir::Builder& b, Value value, Leaves leaves) {
   if (leaves.size() == 1) {
     leaves[0] = value;
   } else if (type.is_matrix()) {
-    for (unsigned i = 0; i < type.columns; ++i) take_apart(b, b.extract(value, i), leaves.subspan(i * type.rows, type.rows));
+    for (unsigned i = 0; i < type.columns; ++i)
+      take_apart(b, b.extract(value, i), leaves.subspan(i * type.rows, type.rows));
   } else {
     for (unsigned i = 0; i < type.rows; ++i) leaves[i] = b.extract(value, i);
   }

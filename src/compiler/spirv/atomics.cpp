@@ -10,12 +10,14 @@ using ir::Orders;
 using ir::Scope;
 using ir::Space;
 
-constexpr uint32_t kBothWays = spv::MemorySemanticsAcquireReleaseMask | spv::MemorySemanticsSequentiallyConsistentMask;
+constexpr uint32_t kBothWays =
+    uint32_t{spv::MemorySemanticsAcquireReleaseMask} | spv::MemorySemanticsSequentiallyConsistentMask;
 constexpr uint32_t kAcquires = kBothWays | spv::MemorySemanticsAcquireMask;
 constexpr uint32_t kReleases = kBothWays | spv::MemorySemanticsReleaseMask;
 
 Orders orders_of(uint32_t semantics) {
-  constexpr uint32_t kGlobal = spv::MemorySemanticsUniformMemoryMask | spv::MemorySemanticsImageMemoryMask |
+  constexpr uint32_t kGlobal = uint32_t{spv::MemorySemanticsUniformMemoryMask} |
+                               spv::MemorySemanticsImageMemoryMask |
                                spv::MemorySemanticsCrossWorkgroupMemoryMask;
   return ((semantics & kGlobal) != 0 ? Orders::global : Orders::none) |
          ((semantics & spv::MemorySemanticsWorkgroupMemoryMask) != 0 ? Orders::shared : Orders::none);
@@ -30,8 +32,10 @@ void control_barrier(Reader& r) {
   const Scope execution = r.scope(r.in[0]);
   const Scope memory = r.scope(r.in[1]);
   const Orders orders = orders_of(r.constant(r.in[2]));
-  r.require(execution == Scope::subgroup || execution == Scope::workgroup, "its execution scope is not supported");
-  const bool orders_more = memory > execution && (any(orders & Orders::global) || execution == Scope::subgroup);
+  r.require(execution == Scope::subgroup || execution == Scope::workgroup,
+            "its execution scope is not supported");
+  const bool orders_more =
+      memory > execution && (any(orders & Orders::global) || execution == Scope::subgroup);
   if (orders_more) fence(r.b, memory, orders);
   // GLSL's barrier() orders shared memory, but old compilers gave it no semantics.
   r.b.barrier(execution, orders | Orders::shared);
@@ -66,7 +70,8 @@ Value relaxed_atomic(Reader& r, Op op, const Pointer& pointer, Scope scope) {
   ir::Builder& b = r.b;
   const ir::Type type = pointer.pointee->ir;
   const Space space = pointer.place.space;
-  const ir::Access access = ir::Access::ordered | (space == Space::global ? ir::Access::coherent : ir::Access::none);
+  const ir::Access access =
+      ir::Access::ordered | (space == Space::global ? ir::Access::coherent : ir::Access::none);
   auto data = [&](uint32_t index) { return r.flat(index, *pointer.pointee)[0]; };
   switch (op) {
     case Op::load: return b.load(type, pointer.address, space, type.bytes(), access);

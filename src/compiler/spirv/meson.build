@@ -1,5 +1,3 @@
-spirv_headers = dependency('SPIRV-Headers')
-spirv_grammars = spirv_headers.get_variable(pkgconfig: 'includedir') / 'spirv' / 'unified1'
 compiler_dependencies += spirv_headers
 
 compiler_sources += files(
@@ -20,4 +18,4 @@ compiler_sources += files(
   'variables.cpp',
 )
 compiler_sources += custom_target(input: 'grammar.cpp.mako', output: 'grammar.cpp', depfile: 'grammar.cpp.d',
-  command: [render, 'grammars=' + spirv_grammars])
+  command: [render, 'grammars=' + spirv_grammar_directory])
