@@ -16,7 +16,7 @@ EXTENSIONS = """
     VK_KHR_shader_relaxed_extended_instruction VK_KHR_shader_subgroup_rotate
     VK_KHR_shader_subgroup_uniform_control_flow VK_KHR_shader_untyped_pointers
     VK_KHR_workgroup_memory_explicit_layout VK_NV_cooperative_matrix2 VK_NV_shader_sm_builtins
-""".split()  # noqa: SIM905
+""".split()
 
 CORE_STRUCTS = [f"VkPhysicalDeviceVulkan1{minor}Features" for minor in (1, 2, 3)]
 
@@ -32,18 +32,13 @@ class FeatureStruct:
 class Capability:
     name: str
     value: int
-    enabled_by: list[
-        str
-    ]  # any one of these features, extensions or subgroup operations
+    enabled_by: list[str]  # any one of these features, extensions or subgroup operations
 
 
 class Registry:
     def __init__(self, path: str) -> None:
         self.root = ElementTree.parse(path).getroot()
-        self.types = {
-            node.attrib["name"]: node
-            for node in self.root.iterfind("types/type[@category='struct']")
-        }
+        self.types = {node.attrib["name"]: node for node in self.root.iterfind("types/type[@category='struct']")}
 
     def struct(self, name: str) -> ElementTree.Element:
         return self.types[self.types[name].get("alias", name)]
@@ -55,46 +50,26 @@ class Registry:
     def feature_structs(self) -> list[FeatureStruct]:
         owners = dict.fromkeys(CORE_STRUCTS, "")
         for extension in EXTENSIONS:
-            for node in self.root.iterfind(
-                f"extensions/extension[@name='{extension}']/require/type"
-            ):
+            for node in self.root.iterfind(f"extensions/extension[@name='{extension}']/require/type"):
                 name = node.attrib["name"]
-                if name in self.types and "VkPhysicalDeviceFeatures2" in self.struct(
-                    name
-                ).get("structextends", ""):
+                if name in self.types and "VkPhysicalDeviceFeatures2" in self.struct(name).get("structextends", ""):
                     owners[name] = extension
         core = self.booleans("VkPhysicalDeviceFeatures")
-        return [
-            FeatureStruct("VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_FEATURES_2", "", core)
-        ] + [
-            FeatureStruct(
-                self.struct(name)[0].attrib["values"], extension, self.booleans(name)
-            )
+        return [FeatureStruct("VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_FEATURES_2", "", core)] + [
+            FeatureStruct(self.struct(name)[0].attrib["values"], extension, self.booleans(name))
             for name, extension in owners.items()
         ]
 
     def capabilities(self, grammar_path: str) -> list[Capability]:
         """Those that a Vulkan 1.3 device may lack."""
-        kinds = json.loads(Path(grammar_path).read_text(encoding="utf-8"))[
-            "operand_kinds"
-        ]
-        enumerants = next(kind for kind in kinds if kind["kind"] == "Capability")[
-            "enumerants"
-        ]
-        values = {
-            name: item["value"]
-            for item in enumerants
-            for name in [item["enumerant"], *item.get("aliases", [])]
-        }
+        kinds = json.loads(Path(grammar_path).read_text(encoding="utf-8"))["operand_kinds"]
+        enumerants = next(kind for kind in kinds if kind["kind"] == "Capability")["enumerants"]
+        values = {name: item["value"] for item in enumerants for name in [item["enumerant"], *item.get("aliases", [])]}
         found = []
         for node in self.root.iterfind("spirvcapabilities/spirvcapability"):
             name = node.attrib["name"]
             if name in values and node.find("enable[@version]") is None:
-                found.append(
-                    Capability(
-                        name, values[name], sorted({_enabler(rule) for rule in node})
-                    )
-                )
+                found.append(Capability(name, values[name], sorted({_enabler(rule) for rule in node})))
         return found
 
 
