@@ -18,7 +18,7 @@ subdir('x86')
 subdir('sm90')
 
 compiler = declare_dependency(
-  link_with: static_library('compiler', compiler_sources, compiler_headers,
+  link_with: static_library('compiler', compiler_sources, compiler_headers, cpp_pch: pch,
     dependencies: compiler_dependencies),
   sources: compiler_headers,
   dependencies: compiler_dependencies)

@@ -13,5 +13,5 @@ device_sources = files(
 device_dependencies = [compiler, threads]
 
 device = declare_dependency(
-  link_with: static_library('device', device_sources, dependencies: device_dependencies),
+  link_with: static_library('device', device_sources, cpp_pch: pch, dependencies: device_dependencies),
   dependencies: device_dependencies)

@@ -73,9 +73,17 @@ void print_device(const Capabilities& device) {
   print_field("Extensions", device.extensions);
 }
 
+void print_passed_over() {
+  const device::Settings settings =
+      device::parse_settings([](const char* name) { return std::getenv(name); });
+  for (const std::string& reason : device::discover(settings).passed_over)
+    std::printf("Not listed: %s\n", reason.c_str());
+}
+
 }  // namespace
 
 int run_info() {
+  print_passed_over();
   const Instance instance;
   const std::vector<VkPhysicalDevice> devices = instance.physical_devices();
   if (devices.empty()) throw std::runtime_error("no Vulkan device was found");

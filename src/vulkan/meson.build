@@ -46,7 +46,7 @@ if get_option('b_sanitize') == 'none'
 endif
 
 version = meson.project_version().split('.')
-driver = shared_library('vulkan_tessera', vulkan_sources, vulkan_generated,
+driver = shared_library('vulkan_tessera', vulkan_sources, vulkan_generated, cpp_pch: pch,
   cpp_args: ['-DTESSERA_MAJOR=' + version[0], '-DTESSERA_MINOR=' + version[1], '-DTESSERA_PATCH=' + version[2]],
   implicit_include_directories: false,
   dependencies: [device, kernel_cache, vulkan_headers],

@@ -99,6 +99,13 @@ std::vector<Block>& blocks() {
   return list;
 }
 
+bool device_is_named(std::string_view part) {
+  const Instance instance;
+  if (instance.physical_devices().empty()) return false;
+  const Capabilities device(instance, instance.choose_device());
+  return std::string_view(device.properties.deviceName).find(part) != std::string_view::npos;
+}
+
 }  // namespace
 
 void add_case(const std::string& name, std::function<void()> body) {
@@ -161,10 +168,23 @@ void report_differences(size_t actual_count, size_t expected_count, FunctionRef<
 int main(int argc, char** argv) {
   using namespace tessera::conformance;
   testing::InitGoogleTest(&argc, argv);
-  const bool declined = argc == 2 && std::string_view(argv[1]) == "--no-validation";
-  if (argc > 1 && !declined) {
-    std::fputs("usage: conformance [GoogleTest's options] [--no-validation]\n", stderr);
-    return 2;
+  bool declined = false;
+  std::string_view device_name;
+  for (const std::string_view argument : std::span(argv + 1, argv + argc)) {
+    if (argument == "--no-validation") {
+      declined = true;
+    } else if (argument.starts_with("--only-on=")) {
+      device_name = argument.substr(argument.find('=') + 1);
+    } else {
+      std::fputs("usage: conformance [GoogleTest's options] [--no-validation] [--only-on=DEVICE_NAME]\n",
+                 stderr);
+      return 2;
+    }
+  }
+  if (!device_name.empty() && !device_is_named(device_name)) {
+    constexpr int kSkipped = 77;
+    std::puts(tessera::concat("Skipped: there is no ", device_name, " device here.").c_str());
+    return kSkipped;
   }
   Session::get().validate = !declined && has_validation_layer();
   if (!declined && !Session::get().validate) std::puts("Validation is skipped: its layer was not found.");

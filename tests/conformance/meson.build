@@ -11,5 +11,11 @@ foreach name : ['glslang', 'glslang-default-resource-limits']
   glslang_libraries += cpp.find_library(name, dirs: spirv_tools.get_variable(pkgconfig: 'libdir'))
 endforeach
 
-conformance = executable('conformance', conformance_sources, include_directories: test_includes,
+conformance = executable('conformance', conformance_sources, include_directories: test_includes, cpp_pch: test_pch,
   dependencies: [client, dependency('gtest'), glslang_libraries, spirv_tools, threads])
+
+foreach isa, device_name : {'avx512': 'AVX-512', 'avx2': 'AVX2', 'interp': 'interpreter'}
+  test('conformance-' + isa, conformance, args: ['--gtest_brief=1', '--only-on=' + device_name],
+    env: driver_environment + {'TESSERA_CPU_ISA': isa, 'TESSERA_DEBUG': 'validate'},
+    depends: driver, suite: 'conformance', timeout: 1800)
+endforeach

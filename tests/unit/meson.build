@@ -7,5 +7,5 @@ unit_sources = files(
   'x86_encoding_test.cpp',
 )
 
-test('unit', executable('unit', unit_sources, include_directories: test_includes,
+test('unit', executable('unit', unit_sources, include_directories: test_includes, cpp_pch: test_pch,
   dependencies: [compiler, gtest]), protocol: 'gtest', timeout: 600)

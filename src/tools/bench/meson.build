@@ -46,5 +46,5 @@ bench_sources = files(
 )
 
 # The references work through a lot of data, so debug builds optimise them too.
-bench = static_library('bench', bench_sources, bench_shaders, dependencies: client,
+bench = static_library('bench', bench_sources, bench_shaders, cpp_pch: pch, dependencies: client,
   override_options: ['optimization=2'])

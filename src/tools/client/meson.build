@@ -14,5 +14,6 @@ client_sources = files(
 )
 
 client = declare_dependency(
-  link_with: static_library('client', client_sources, client_registry, dependencies: [util, vulkan_headers]),
+  link_with: static_library('client', client_sources, client_registry, cpp_pch: pch,
+    dependencies: [util, vulkan_headers]),
   dependencies: [util, vulkan_loader])

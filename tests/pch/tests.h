@@ -1,0 +1,6 @@
+// What most tests include, precompiled.
+#include <gtest/gtest.h>
+
+#include <random>
+
+#include "pch/standard.h"
