@@ -9,6 +9,7 @@
 #include "compiler/lower/tiles/lower_to_tiles.h"
 #include "compiler/opt/optimize.h"
 #include "compiler/opt/passes.h"
+#include "compiler/sm90/matrix/lower.h"
 #include "compiler/sm90/sm90.h"
 #include "compiler/spirv/read.h"
 #include "tessera/compiler.h"
@@ -42,7 +43,7 @@ void lower_to_tiles(Compilation& c) {
 
 BackEnd back_end(Isa isa) {
   switch (isa) {
-    case Isa::sm90: return {sm90::capabilities, [](Compilation&) {}, sm90::emit, false};
+    case Isa::sm90: return {sm90::capabilities, sm90::lower_matrices, sm90::emit, false};
     default:
       return {[](const Target&) { return Capabilities{}; }, [](Compilation&) {}, emit_for_interpreter, true};
   }

@@ -1,6 +1,9 @@
 conformance_sources = files(
   'basic_test.cpp',
   'harness.cpp',
+  'matrix_multiply_test.cpp',
+  'matrix_operation_test.cpp',
+  'matrix_tensor_test.cpp',
   'shader.cpp',
 )
 

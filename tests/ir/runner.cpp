@@ -18,8 +18,10 @@
 
 #include "compiler/ir/text.h"
 #include "compiler/ir/validate.h"
+#include "compiler/lower/cmat/prepare.h"
 #include "compiler/lower/tiles/lower_to_tiles.h"
 #include "compiler/opt/passes.h"
+#include "compiler/sm90/matrix/fragments.h"
 #include "compiler/sm90/passes.h"
 #include "ir/interpret.h"
 
@@ -51,11 +53,19 @@ break ^main
 
 using Pass = std::function<bool(ir::Shader&)>;
 
+// Without a target's own instructions, which the interpreter does not know.
+bool slice(ir::Shader& shader, const cmat::LayoutRule& layouts) {
+  cmat::separate_saturation(shader);
+  return cmat::lower_to_slices(shader, layouts, [](cmat::Slicer&, ir::Instr*) { return false; });
+}
+
 const std::map<std::string, Pass>& passes() {
   static const std::map<std::string, Pass> kPasses = {
       {"combine-accesses", [](ir::Shader& s) { return opt::combine_accesses(s, {}); }},
       {"fuse-multiply-add", opt::fuse_multiply_add},
       {"hoist-invariants", opt::hoist_invariants},
+      {"lower-to-slices", [](ir::Shader& s) { return slice(s, cmat::linear_layout); }},
+      {"lower-to-hopper-slices", [](ir::Shader& s) { return slice(s, sm90::matrix_layout); }},
       {"lower-to-tiles",
        [](ir::Shader& s) { return tiles::lower_to_tiles(s, {.lanes = 16}, cmat::linear_layout); }},
       {"promote-variables",

@@ -70,13 +70,14 @@ void convert(Machine& m, const Instr* instr, LaneSpan lanes) {
     if (instr->op != Op::cmat_unary_op) return element;
     return ir::evaluate(instr->alu_op(), instr->type.scalar, source->type.scalar, &element);
   };
-  if (instr->op != Op::cmat_transpose && m.layout(instr) == m.layout(source)) {
+  if (instr->op != Op::cmat_transpose && instr->op != Op::cmat_part && m.layout(instr) == m.layout(source)) {
     const View from = m[source];
     return set_elements(m, instr, lanes, [&](uint32_t lane, uint32_t e) { return apply(from(lane, e)); });
   }
   m.for_each_group(instr->type.scope, lanes, [&](LaneSpan group) {
     Whole whole = gather(m, source, group);
     scatter(m, instr, group, [&](Position at) {
+      if (instr->op == Op::cmat_part) at = {at.row + instr->first_row(), at.column + instr->first_column()};
       return apply(whole[instr->op == Op::cmat_transpose ? Position{at.column, at.row} : at]);
     });
   });
@@ -187,6 +188,7 @@ bool run_cooperative_op(Machine& m, const Instr* instr, LaneSpan lanes) {
     case Op::cmat_unary_op:
     case Op::cmat_bitcast:
     case Op::cmat_change_use:
+    case Op::cmat_part:
     case Op::cmat_transpose: convert(m, instr, lanes); break;
     case Op::cmat_load: transfer(m, instr, instr, lanes); break;
     case Op::cmat_store: transfer(m, instr, instr->arg(Role::matrix), lanes); break;

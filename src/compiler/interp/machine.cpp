@@ -268,6 +268,16 @@ bool Machine::run_core_op(const Instr* instr, LaneSpan lanes) {
         std::copy_n(&whole(lane, instr->index() * result.count), result.count, &result(lane));
       return true;
     }
+    case Op::pack_word:
+    case Op::unpack_word: {
+      const View result = (*this)[instr], source = (*this)[instr->arg(0)];
+      for (uint32_t lane : lanes) {
+        uint64_t word = 0;
+        for (uint32_t i = 0; i < source.count; ++i) word |= source(lane, i) << 32 / source.count * i;
+        for (uint32_t i = 0; i < result.count; ++i) result(lane, i) = word >> 32 / result.count * i & low_mask(32 / result.count);
+      }
+      return true;
+    }
     default:
       for (uint32_t lane : lanes) {
         uint64_t value = 0;

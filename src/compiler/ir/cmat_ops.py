@@ -39,6 +39,18 @@ intrinsic("cmat_muladd", "cmat", "a:cmat b:cmat c:cmat", PURE | TOGETHER, [SIGNE
 
 intrinsic("cmat_change_use", "cmat", "matrix:cmat", PURE | TOGETHER)
 intrinsic("cmat_transpose", "cmat", "matrix:cmat", PURE | TOGETHER)
+intrinsic(
+    "cmat_part",
+    "cmat",
+    "matrix:cmat",
+    PURE | TOGETHER,
+    [number("first_row"), number("first_column")],
+    "As much of the matrix, from that element on, as the result's type holds.",
+)
+
+# An invocation's slice of a matrix is words, each with as many elements as fit, the first lowest.
+intrinsic("pack_word", "i32", "value:any", PURE, doc="From a vector of 32 bits.")
+intrinsic("unpack_word", "any", "value:i32", PURE)
 
 # A callback may read memory, so what its op may do is what its region does.
 CALLING = TOGETHER | Trait.CALLBACK

@@ -14,6 +14,7 @@ TABLES = (
     "simd.ops",
     "x86.ops",
     "sm90.ops",
+    "sm90.matrix.ops",
 )
 for table in TABLES:
     importlib.import_module(f"compiler.{table}")

@@ -26,8 +26,11 @@ compiler_sources += files(
   'select_float.cpp',
   'select_integer.cpp',
   'select_logic.cpp',
+  'select_matrix.cpp',
   'select_memory.cpp',
   'select_system.cpp',
   'select_values.cpp',
   'stalls.cpp',
 )
+
+subdir('matrix')

@@ -137,6 +137,15 @@ class Selector {
   // Generated from ops.py.
   bool select_intrinsic(ir::Value instr);
 
+  // select_matrix.cpp
+  bool select_matrix(ir::Value instr);
+  Source registers(ir::Value vector, backend::File file = kGprs);
+  void select_warp_multiply(ir::Value instr);
+  void select_copy(ir::Value instr);
+  void select_ownership(ir::Value instr, Opcode opcode, std::vector<Source> sources);
+  void select_group_multiply(ir::Value instr);
+  void pin_parameters();
+
   // select_control.cpp
   void find_scalar_values();
   void select(const ir::Region& region);

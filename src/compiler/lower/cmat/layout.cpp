@@ -123,6 +123,15 @@ Layout Layout::transposed() const {
   return result;
 }
 
+Layout Layout::first_column() const {
+  Layout result;
+  for (const Digit& digit : invocation) append(result.invocation, {digit.count, digit.row_step, 0});
+  for (const Digit& digit : element) {
+    if (digit.row_step != 0) append(result.element, digit);
+  }
+  return result;
+}
+
 Layout Layout::repeated_to(uint32_t total_rows, uint32_t total_columns) const {
   assert(total_rows % rows() == 0 && total_columns % columns() == 0);
   Layout result = *this;

@@ -59,6 +59,9 @@ struct Layout {
   Coordinates position(ir::Builder& b, ir::Value invocation_index, ir::Value element_index) const;
 
   Layout transposed() const;
+  // The layout of one column: who holds which rows, with copies where this has other columns.
+  Layout first_column() const;
+  Layout first_row() const { return transposed().first_column().transposed(); }
   // Gives each invocation more elements, columns first, until the layout has this size.
   Layout repeated_to(uint32_t rows, uint32_t columns) const;
 

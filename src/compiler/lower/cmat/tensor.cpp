@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <bit>
+#include <utility>
 
 #include "compiler/ir/walk.h"
 
@@ -12,6 +13,35 @@ using ir::Op;
 using ir::Role;
 using ir::Value;
 using ir::Values;
+
+namespace {
+
+unsigned rank(const ir::Instr* access) { return access->arg(Role::span)->type.rows; }
+
+unsigned permuted(const ir::Instr* access, unsigned index) {
+  return access->view() == ir::TensorView::none ? index : access->permutation() >> 4 * index & 15;
+}
+
+}  // namespace
+
+unsigned row_dimension(const ir::Instr* access) { return permuted(access, rank(access) - 2); }
+unsigned column_dimension(const ir::Instr* access) { return permuted(access, rank(access) - 1); }
+
+std::optional<ir::Major> major_of(const ir::Instr* access) {
+  if (access->has(ir::Attribute::layout)) return access->layout();
+  if (rank(access) == 1 || access->view() == ir::TensorView::reshaped) return std::nullopt;
+  if (column_dimension(access) == rank(access) - 1) return ir::Major::row;
+  return row_dimension(access) == rank(access) - 1 ? std::optional(ir::Major::column) : std::nullopt;
+}
+
+bool may_clip(const ir::Instr* access) {
+  if (!access->has(ir::Attribute::view) || access->view() == ir::TensorView::none) return false;
+  const ir::Instr* clip = access->arg(Role::clip);
+  if (clip->op != Op::vec || !std::ranges::all_of(clip->args(), &ir::Instr::is_constant)) return true;
+  const ir::Type type = access->arg(Role::matrix)->type;
+  return !clip->arg(0)->equals(0) || clip->arg(1)->bits() < type.rows || !clip->arg(2)->equals(0) ||
+         clip->arg(3)->bits() < type.columns;
+}
 
 bool is_matrix_access(const ir::Instr* instr) {
   return instr->is(ir::Trait::cooperative) && instr->is(ir::Trait::addressed);
@@ -92,10 +122,6 @@ void Tensor::read_view() {
   }
 }
 
-unsigned Tensor::permuted(unsigned index) const {
-  return access_->view() == ir::TensorView::none ? index : access_->permutation() >> 4 * index & 15;
-}
-
 bool Tensor::drops_outside() const {
   const ClampMode mode = access_->clamp_mode();
   return mode == ClampMode::constant ||
@@ -105,12 +131,12 @@ bool Tensor::drops_outside() const {
 void Tensor::find_plane() {
   const unsigned innermost = dimensions_.size() - 1;
   if (innermost == 0 || !view_.empty()) return;
-  column_dimension_ = permuted(innermost);
-  row_dimension_ = permuted(innermost - 1);
+  column_dimension_ = column_dimension(access_);
+  row_dimension_ = row_dimension(access_);
   is_separable_ = both(b_, is_unclipped_,
                        both(b_, b_.ieq(dimensions_[column_dimension_].span.value, type_.columns),
                             b_.uge(dimensions_[row_dimension_].span.value, type_.rows)));
-  if (column_dimension_ != innermost && row_dimension_ != innermost) return;
+  if (!major_of(access_)) return;
 
   const bool by_rows = column_dimension_ == innermost;
   const unsigned outer = by_rows ? row_dimension_ : column_dimension_;
@@ -157,13 +183,13 @@ Values Tensor::span_coordinates(Coordinates at) const {
   if (!view_.empty()) {
     Value in_span = b_.i32(0);
     for (unsigned i = view_.size(); i-- > 0;) {
-      const ViewDimension& dimension = view_[permuted(i)];
+      const ViewDimension& dimension = view_[permuted(access_, i)];
       in_span = b_.iadd(in_span, b_.imul(take_digit(index, dimension.size), dimension.stride));
     }
     index = in_span;
   }
   for (unsigned i = dimensions_.size(); i-- > 0;) {
-    const unsigned which = view_.empty() ? permuted(i) : i;
+    const unsigned which = view_.empty() ? permuted(access_, i) : i;
     coordinates[which] = take_digit(index, dimensions_[which].span);
   }
   return coordinates;
@@ -269,6 +295,27 @@ void Tensor::store(const TensorElement& element, Value value) const {
            access_->access());
 }
 
+Value Tensor::is_inside_plane(Coordinates at, Position step) const {
+  auto is_within = [&](Value inside, uint32_t extent, Value own, uint32_t more) {
+    return inside->equals(extent) ? b_.boolean(true) : b_.ilt(more, b_.isub(inside, own));
+  };
+  return both(b_, is_within(plane_->lines_inside, plane_->lines, at.row, step.row),
+              is_within(plane_->length_inside, plane_->line_length, at.column, step.column));
+}
+
+ir::Address Tensor::address_in_plane(Coordinates at, Position step) const {
+  const uint32_t size = type_.bits() / 8;
+  ir::Address address = plane_->address;
+  // With the tile's start in the base, the offset is the same for every tile of a loop.
+  if (access_->space() == ir::Space::global && address.limit->equals(ir::kNoLimit)) {
+    address.base = b_.iadd(address.base, b_.u2u(Scalar::i64, std::exchange(address.offset, b_.i32(0))));
+  }
+  address = b_.advance(address, b_.iadd(b_.imul(at.row, plane_->stride), b_.imul(at.column, size)));
+  if (step.row != 0) address = b_.advance(address, b_.imul(plane_->stride, step.row));
+  address.enable = both(b_, address.enable, is_inside_plane(at, step));
+  return b_.advance(address, step.column * size);
+}
+
 Value Tensor::is_whole() const {
   return both(b_, both(b_, plane_->holds, plane_->address.enable),
               both(b_, b_.ieq(plane_->lines_inside, plane_->lines),
@@ -285,6 +332,11 @@ Value Tensor::is_in_bounds() const {
   Value extent = b_.iadd(b_.imul(last_line, plane_->stride), line_bytes);
   Value room = b_.isub(b_.umax(address.limit, address.offset), address.offset);
   return both(b_, both(b_, address.enable, is_small), b_.uge(room, extent));
+}
+
+bool Tensor::is_aligned_by_contract(uint32_t bytes) const {
+  if (!dimensions_.empty() || bytes > 16 || plane_->line_length * type_.bits() / 8 % bytes != 0) return false;
+  return !plane_->stride->is_constant() || plane_->stride->bits() % bytes == 0;
 }
 
 Value Tensor::is_aligned(uint32_t bytes) const {

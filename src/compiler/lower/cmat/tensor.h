@@ -64,12 +64,19 @@ class Tensor {
 
   // Nothing if the tile can never be one.
   const std::optional<Plane>& plane() const { return plane_; }
+  // Of the element at the sum of two positions, each as (line, place along it), where the plane holds. The
+  // address is enabled if the element is inside.
+  ir::Address address_in_plane(Coordinates at, Position step) const;
+  ir::Value is_inside_plane(Coordinates at, Position step) const;
   // Whether the plane holds with every element inside the tensor.
   ir::Value is_whole() const;
   // Whether the part inside the tensor ends before the address's limit, so that it needs no checks.
   ir::Value is_in_bounds() const;
   // Whether each line starts at a multiple of `bytes`.
   ir::Value is_aligned(uint32_t bytes) const;
+  // Whether Vulkan's rules promise that: they align a cmat_load's or cmat_store's lines to their own size, up to
+  // 16 bytes. A constant stride that breaks them is believed over them.
+  bool is_aligned_by_contract(uint32_t bytes) const;
   // `count` neighbours along a line, where the plane holds, all are inside, and `along` and the line's origin
   // are multiples of `count`. It must divide the block size. They share one address and one block
   // coordinate, so decoding them shares all that the block has in common.
@@ -97,7 +104,6 @@ class Tensor {
   void read_tensor();
   void read_view();
   void find_plane();
-  unsigned permuted(unsigned index) const;
   bool drops_outside() const;
   ir::Values span_coordinates(Coordinates at) const;
   ir::Value clamp(const Dimension& dimension, ir::Value coordinate) const;
@@ -119,6 +125,12 @@ class Tensor {
 
 // Whether a Tensor can be made of it.
 bool is_matrix_access(const ir::Instr* instr);
+// What Tensor will find, without emitting anything: the plane's order if there can be one, and may_clip().
+std::optional<ir::Major> major_of(const ir::Instr* access);
+bool may_clip(const ir::Instr* access);
+// The dimension of the tensor that the matrix's rows, or its columns, count along in a plane.
+unsigned row_dimension(const ir::Instr* access);
+unsigned column_dimension(const ir::Instr* access);
 
 // Logic that emits nothing where an operand is a constant.
 ir::Value both(ir::Builder& b, ir::Value first, ir::Value second);
