@@ -16,6 +16,8 @@ struct Capabilities {
   uint32_t vector_registers = 32;
   // The most that one invocation should load or store at once.
   uint32_t widest_access = 16;
+  // The size, in instructions, up to which any loop is worth unrolling completely.
+  uint32_t unrolled_size = 192;
   // Whether dot4_su is one instruction, so that it beats widening the bytes for dot2_ss.
   bool has_fast_byte_dot = false;
   // Whether an invocation's matrix elements are registers, which only a constant index reaches cheaply.

@@ -62,6 +62,8 @@ bool slice(ir::Shader& shader, const cmat::LayoutRule& layouts) {
 const std::map<std::string, Pass>& passes() {
   static const std::map<std::string, Pass> kPasses = {
       {"combine-accesses", [](ir::Shader& s) { return opt::combine_accesses(s, {}); }},
+      {"count-trips", opt::count_trips},
+      {"rotate-loops", opt::rotate_loops},
       {"fuse-multiply-add", opt::fuse_multiply_add},
       {"hoist-invariants", opt::hoist_invariants},
       {"lower-to-slices", [](ir::Shader& s) { return slice(s, cmat::linear_layout); }},

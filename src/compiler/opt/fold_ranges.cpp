@@ -42,6 +42,18 @@ Value chosen_operand(const ValueRanges& ranges, const Instr* instr) {
   }
 }
 
+// (a + j) >> k is (a >> k) + (j >> k) if nothing carries, so the copies of an unrolled loop share the shift.
+bool split_shifted_sum(Shader& shader, const ValueRanges& ranges, Instr* instr) {
+  Value sum = instr->arg(0), count = instr->arg(1);
+  if (sum->op != Op::iadd || !sum->arg(1)->is_constant() || !count->is_constant()) return false;
+  if ((sum->arg(1)->bits() & low_mask(count->bits())) != 0 || !ranges.cannot_wrap(sum)) return false;
+  Builder b(shader);
+  b.stand_in_for(instr);
+  instr->op = Op::iadd;
+  shader.set_args(instr, {b.ushr(sum->arg(0), count), b.ushr(sum->arg(1), count)});
+  return true;
+}
+
 bool fold_alu(Shader& shader, const ValueRanges& ranges, Instr* instr) {
   const Range range = ranges[instr];
   Value same = range.is_constant()       ? shader.constant(instr->type.scalar, range.min)
@@ -51,6 +63,7 @@ bool fold_alu(Shader& shader, const ValueRanges& ranges, Instr* instr) {
     instr->replace_with(same);
     return true;
   }
+  if (instr->op == Op::ushr) return split_shifted_sum(shader, ranges, instr);
   if (unsigned_twin(instr->op) == instr->op) return false;
   for (Value arg : instr->args()) {
     if (ranges[arg].max > low_mask(arg->type.bits() - 1)) return false;

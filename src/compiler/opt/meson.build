@@ -1,4 +1,5 @@
 compiler_sources += files(
+  'count_trips.cpp',
   'fold_ranges.cpp',
   'combine_accesses.cpp',
   'fuse_multiply_add.cpp',
@@ -8,6 +9,7 @@ compiler_sources += files(
   'optimize.cpp',
   'promote_variables.cpp',
   'remove_dead_code.cpp',
+  'rotate_loops.cpp',
   'scalarize.cpp',
   'simplify.cpp',
   'simplify_control_flow.cpp',

@@ -29,6 +29,7 @@ void optimize_source(Compilation& c) {
   c.run("promote-variables", promote_variables, RunTimeOffsets::stay_in_memory);
   for (unsigned round = 0; round < 2 * kMaxRounds; ++round) {
     clean_up(c);
+    c.run("count-trips", count_trips);
     if (!c.run("promote-variables", promote_variables, RunTimeOffsets::stay_in_memory) &&
         !c.run("unroll-loops", unroll_loops, c.caps)) {
       break;

@@ -29,6 +29,12 @@ bool simplify_control_flow(ir::Shader& shader);
 
 bool remove_dead_code(ir::Shader& shader);
 
+// Gives a loop a counter from 0 where its trip count is the same for every value that it can start from.
+bool count_trips(ir::Shader& shader);
+
+// Moves a loop's first test before the loop and to its end, so that an iteration takes one branch.
+bool rotate_loops(ir::Shader& shader);
+
 // Unrolls loops with a constant trip count completely, where that pays.
 bool unroll_loops(ir::Shader& shader, const Capabilities& caps);
 

@@ -12,8 +12,7 @@ namespace {
 using namespace ir;
 
 constexpr unsigned kMaxTrips = 256;
-// The unrolled size that is worth it for any loop, for one that asks, and for one that keeps an array in memory.
-constexpr unsigned kSmallSize = 192;
+// The unrolled size that is worth it for a loop that asks, and for one that keeps an array in memory.
 constexpr unsigned kRequestedSize = 1024;
 constexpr unsigned kPromotingSize = 8192;
 // A larger array would only be spilled again.
@@ -75,7 +74,8 @@ class TripCounter {
 
 class Unroller {
  public:
-  Unroller(Shader& shader, const Capabilities& caps) : shader_(shader), caps_(caps), b_(shader), cloner_(b_), is_counted_(shader) {}
+  Unroller(Shader& shader, const Capabilities& caps)
+      : shader_(shader), caps_(caps), b_(shader), cloner_(b_), is_counted_(shader) {}
 
   bool visit(Region& region) {
     bool changed = false;
@@ -96,26 +96,29 @@ class Unroller {
     if (loop->unroll() == Unroll::never) return 0;
     // One matrix operation is many instructions, and a loop around one costs next to nothing.
     if (any_inside(loop, [](const Instr* i) { return i->op == Op::loop || i->is(Trait::cooperative); })) {
-      return loop->unroll() == Unroll::always && caps_.has_matrix_registers ? kSmallSize : 0;
+      return loop->unroll() == Unroll::always && caps_.has_matrix_registers ? caps_.unrolled_size : 0;
     }
-    return loop->unroll() == Unroll::always ? kRequestedSize : kSmallSize;
+    return loop->unroll() == Unroll::always ? kRequestedSize : caps_.unrolled_size;
   }
 
   // Whether the loop's counters pick the element of an array, or of a matrix, that could live in registers.
   bool indexes_array(const Instr* loop) {
     ++stamp_;
-    for (Value param : loop->params()) is_counted_[param] = loop->arg(param->index())->is_constant() ? stamp_ : 0;
+    for (Value param : loop->params())
+      is_counted_[param] = loop->arg(param->index())->is_constant() ? stamp_ : 0;
     return any_inside(loop, [&](const Instr* instr) {
       auto is_counted = [&](Value value) { return is_counted_[value] == stamp_; };
-      if (instr->is(Trait::alu) && std::ranges::any_of(instr->args(), is_counted)) is_counted_[instr] = stamp_;
+      if (instr->is(Trait::alu) && std::ranges::any_of(instr->args(), is_counted))
+        is_counted_[instr] = stamp_;
       if (instr->op == Op::cmat_extract || instr->op == Op::cmat_insert) {
-return caps_.has_matrix_registers && is_counted(instr->arg(Role::index));
-}
+        return caps_.has_matrix_registers && is_counted(instr->arg(Role::index));
+      }
       if ((instr->op != Op::load && instr->op != Op::store) || instr->space() != Space::local) return false;
       const Instr* limit = instr->arg(Role::limit);
       const bool is_matrix = (instr->op == Op::load ? instr : instr->arg(Role::value))->type.is_cmat();
       const bool is_small = limit->is_constant() && limit->bits() <= kMaxPromotedBytes;
-      return is_counted(instr->arg(Role::offset)) && (is_matrix || (is_small && loop->unroll() != Unroll::never));
+      return is_counted(instr->arg(Role::offset)) &&
+             (is_matrix || (is_small && loop->unroll() != Unroll::never));
     });
   }
 
@@ -159,6 +162,8 @@ return caps_.has_matrix_registers && is_counted(instr->arg(Role::index));
 
 }  // namespace
 
-bool unroll_loops(Shader& shader, const Capabilities& caps) { return Unroller(shader, caps).visit(shader.body()); }
+bool unroll_loops(Shader& shader, const Capabilities& caps) {
+  return Unroller(shader, caps).visit(shader.body());
+}
 
 }  // namespace tessera::opt

@@ -123,7 +123,12 @@ bool is_native(const ir::Operation& op, Scalar result, Scalar source) {
 }  // namespace
 
 Capabilities capabilities(const Target&) {
-  return {.lanes = 32, .vector_registers = 253, .widest_access = 16, .has_matrix_registers = true, .is_native = is_native};
+  return {.lanes = 32,
+          .vector_registers = 253,
+          .widest_access = 16,
+          .unrolled_size = 512,
+          .has_matrix_registers = true,
+          .is_native = is_native};
 }
 
 }  // namespace tessera::sm90

@@ -101,6 +101,7 @@ uint32_t barriers_used(const Program& program) {
 void emit(Compilation& c, Kernel& kernel) {
   bool changed = c.run("lower-limits", lower_limits);
   changed |= c.run("predicate-branches", predicate_branches);
+  changed |= c.run("rotate-loops", opt::rotate_loops);
   if (changed) opt::optimize(c);
   if (c.run("overlap-iterations", overlap_iterations)) opt::optimize(c);
   c.run("merge-continues", merge_continues);

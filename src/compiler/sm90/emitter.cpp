@@ -216,9 +216,7 @@ Source Emitter::shared_move(const Source& source, backend::File file) {
 Source Emitter::to_file(const Source& source, backend::File file) {
   if (source.is_register() && source.file() == file) return source;
   if (is_everywhere(source)) {
-    Source zero = Source::physical(file, file == kGprs ? kRZ : file == kUgprs ? kURZ : kPT, source.modifiers);
-    zero.width = source.width;
-    return zero;
+    return Source::physical(file, file == kGprs ? kRZ : file == kUgprs ? kURZ : kPT, source.modifiers);
   }
   if (source.width == 1 || (is_constant(source) && file == kUgprs)) {
     return with_modifiers(shared_move(with_modifiers(source, 0), file), source.modifiers);

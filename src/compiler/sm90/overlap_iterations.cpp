@@ -14,7 +14,7 @@ namespace {
 
 using namespace ir;
 
-constexpr unsigned kMaxCopies = 4, kMaxSize = 160, kMaxTestSize = 8;
+constexpr unsigned kMaxCopies = 4, kMaxSize = 200, kMaxTestSize = 8;
 
 class Overlapper {
  public:
@@ -60,10 +60,25 @@ class Overlapper {
     for (Value param : loop_->params()) cloner_.map(param, params[param->index()]);
   }
 
-  Value all_stay(ValueSpan first, unsigned iterations) {
+  // One comparison with a nearer bound, or none if the trip count is a known multiple.
+  Value all_counts_stay(const opt::Counter& counter, ValueSpan params, unsigned copies) {
+    const Value initial = loop_->arg(counter.param->index());
+    if (tests_last_ && initial->is_constant() && counter.bound->is_constant()) {
+      const std::optional<uint32_t> passes = counter.passes(static_cast<uint32_t>(initial->bits()));
+      if (passes && (*passes + 1) % copies == 0) return b_.boolean(true);
+    }
+    const uint32_t reach = counter.step * (copies - tests_last_ - 1);
+    const Value value = b_.iadd(params[counter.param->index()], counter.offset);
+    if (!counter.is_signed) return b_.ult(value, b_.isub(b_.umax(counter.bound, reach), reach));
+    return b_.ilt(value, b_.isub(b_.imax(counter.bound, INT32_MIN + static_cast<int32_t>(reach)), reach));
+  }
+
+  Value all_stay(ValueSpan first, unsigned copies) {
+    const std::optional<opt::Counter> counter = opt::as_counter(*guard_);
+    if (counter && counter->step < INT32_MAX / kMaxCopies) return all_counts_stay(*counter, first, copies);
     Values params(first.begin(), first.end());
     Value stay = b_.boolean(true);
-    for (unsigned i = 0; i < iterations; ++i) {
+    for (unsigned i = 0; i < copies - tests_last_; ++i) {
       start_iteration(params);
       for (Instr* instr : loop_->region()) {
         if (std::ranges::find(test_, instr) == test_.end()) continue;
@@ -92,7 +107,7 @@ class Overlapper {
     Instr* fast = b_.loop(loop_->args(), Unroll::never);
     b_.fill(fast->region(), [&] {
       Values params(fast->params().begin(), fast->params().end());
-      b_.break_if(b_.inot(all_stay(params, copies - tests_last_)), fast, params);
+      b_.break_if(b_.inot(all_stay(params, copies)), fast, params);
       for (unsigned copy = 1; copy <= copies; ++copy) {
         start_iteration(params);
         for (const Instr* instr : loop_->region()) {

@@ -44,7 +44,9 @@ class Assigner {
     if (std::ranges::find(program, Opcode::ldgdepbar, &Instruction::opcode) != program.end()) first_free_ = 1;
   }
 
-  void run() {
+  // Returns, for each instruction, those of its scoreboards that nothing else was thought to be using.
+  std::vector<uint8_t> run() {
+    was_free_.resize(end_);
     find_waiters();
     estimate_times();
     for (uint32_t i = 0; i < end_; ++i) {
@@ -59,6 +61,7 @@ class Assigner {
         instruction.control.read_scoreboard = choose(i, waiters.of_sources, time_[i] + kSourceLatency);
       }
     }
+    return std::move(was_free_);
   }
 
  private:
@@ -79,10 +82,14 @@ class Assigner {
   void find_waiters() {
     waiters_.resize(end_);
     std::vector<uint32_t> next_access(kRegisterCount, end_), next_write(kRegisterCount, end_);
-    uint32_t loop_end = end_;
+    // The starts and ends of the loops around the instruction.
+    std::vector<std::pair<uint32_t, uint32_t>> loops{{0, end_}};
     for (uint32_t i = end_; i-- > 0;) {
       Instruction& instruction = program_[i];
-      if (is_branch(instruction) && target_of(instruction)->value <= i) loop_end = i;
+      while (loops.back().first > i) loops.pop_back();
+      if (is_branch(instruction) && target_of(instruction)->value <= i)
+        loops.emplace_back(target_of(instruction)->value, i);
+      const uint32_t loop_end = loops.back().second;
       if (info(instruction.opcode).uses_scoreboards()) {
         auto lower = [&](uint32_t& waiter, uint32_t to) {
           waiter = std::min({waiter ? waiter : to, to, loop_end});
@@ -124,6 +131,7 @@ class Assigner {
       if (cost < best_cost) best = index, best_cost = cost;
     }
     Scoreboard& board = boards_[best];
+    if (board.waiter == 0) was_free_[now] |= 1 << best;
     board = {board.waiter != 0 ? std::min(board.waiter, waiter) : waiter, std::max(board.done, done)};
     return best;
   }
@@ -133,6 +141,7 @@ class Assigner {
   uint8_t first_free_ = 0;
   std::vector<Waiters> waiters_;
   std::vector<uint32_t> time_;
+  std::vector<uint8_t> was_free_;
   std::array<Scoreboard, kScoreboards> boards_;
 };
 
@@ -146,6 +155,13 @@ class Pending {
     for_each_register({&instruction.guard, 1}, after_writes);
     for_each_register(instruction.results(), [&](unsigned r, Kind) { wait |= writes_[r] | reads_[r]; });
     return wait;
+  }
+
+  // The scoreboards that count nothing but reads, which are soon over.
+  uint8_t only_reads() const {
+    uint8_t reads = 0, writes = 0;
+    for (unsigned r = 0; r < kRegisterCount; ++r) reads |= reads_[r], writes |= writes_[r];
+    return reads & ~writes;
   }
 
   void issue(const Instruction& instruction) {
@@ -192,7 +208,7 @@ uint8_t waits_of_group(const Program& program, size_t arrive, const Pending& pen
   return wait;
 }
 
-void place_waits(Program& program, bool serialize) {
+void place_waits(Program& program, const std::vector<uint8_t>& was_free, bool serialize) {
   std::vector<uint32_t> label_of(program.size(), 0);
   uint32_t labels = 1;
   uint8_t all = 0;
@@ -214,6 +230,8 @@ void place_waits(Program& program, bool serialize) {
       uint8_t wait = serialize || waits_for_all(instruction) ? all : pending.waits_of(instruction);
       if (i > 0 && blocks_until_done(program[i - 1])) wait |= own_scoreboards(program[i - 1].control);
       if (instruction.opcode == Opcode::warpgroup_arrive) wait |= waits_of_group(program, i, pending);
+      // Otherwise a later wait for an earlier iteration's store would wait for this load too.
+      if ((info(instruction.opcode).effects & kReadsGlobal) != 0) wait |= was_free[i] & pending.only_reads();
       instruction.control.wait = wait;
       pending.issue(instruction);
       if (is_branch(instruction)) {
@@ -228,8 +246,7 @@ void place_waits(Program& program, bool serialize) {
 }  // namespace
 
 void assign_scoreboards(Program& program, bool serialize) {
-  Assigner(program).run();
-  place_waits(program, serialize);
+  place_waits(program, Assigner(program).run(), serialize);
 }
 
 }  // namespace tessera::sm90

@@ -256,10 +256,14 @@ void Selector::select_atomic(ir::Value instr) {
     modifiers = modifiers | Order::gpu;
   }
   const Source data = operand(instr->arg(ir::Role::value));
-  const backend::Instruction& atomic =
+  backend::Instruction& atomic =
       e_.emit_if(word(instr->address().enable), opcode,
                  {address.index, address.base, immediate(address.offset), data}, modifiers);
-  if (is_used) define(instr, atomic.result());
+  if (is_used) {
+    define(instr, atomic.result());
+  } else if (atomic.result_count != 0 && atomic.guard() == nullptr) {
+    atomic.result() = Source::physical(kGprs, kRZ);
+  }
 }
 
 // These forms have no uniform base.
