@@ -22,29 +22,34 @@ struct MatrixScope {
     multiply.invocations = is_workgroup ? invocations : 0;
     device().require(multiply);
   }
-  void require(uint32_t m, uint32_t n, uint32_t k) const { require({m, n, k, kF16.component, kF16.component, kF32.component}); }
+  void require(uint32_t m, uint32_t n, uint32_t k) const {
+    require({m, n, k, kF16.component, kF16.component, kF32.component});
+  }
 
   // The source may use BATCH, and MATRIX(type, rows, columns, A or B or Accumulator).
   void run(const std::string& source, const std::vector<Binding>& bindings, RunOptions options = {}) const {
     options.groups.x = is_workgroup ? kBatches : 1;
     options.subgroup_size = is_workgroup ? 0 : invocations;
-    conformance::run(concat("layout(local_size_x = ", is_workgroup ? invocations : kBatches * invocations, ") in;\n",
-                            "#define BATCH ", is_workgroup ? "gl_WorkGroupID.x" : "gl_SubgroupID", "\n",
-                            "#define MATRIX(type, rows, columns, use) coopmat<type, ",
-                            is_workgroup ? "gl_ScopeWorkgroup" : "gl_ScopeSubgroup", ", rows, columns, gl_MatrixUse##use>\n",
-                            "#define ROWS gl_CooperativeMatrixLayoutRowMajor\n",
-                            "#define COLUMNS gl_CooperativeMatrixLayoutColumnMajor\n", source),
-                     bindings, options);
+    conformance::run(
+        concat("layout(local_size_x = ", is_workgroup ? invocations : kBatches * invocations, ") in;\n",
+               "#define BATCH ", is_workgroup ? "gl_WorkGroupID.x" : "gl_SubgroupID", "\n",
+               "#define MATRIX(type, rows, columns, use) coopmat<type, ",
+               is_workgroup ? "gl_ScopeWorkgroup" : "gl_ScopeSubgroup",
+               ", rows, columns, gl_MatrixUse##use>\n", "#define ROWS gl_CooperativeMatrixLayoutRowMajor\n",
+               "#define COLUMNS gl_CooperativeMatrixLayoutColumnMajor\n", source),
+        bindings, options);
   }
 };
 
 inline constexpr MatrixScope kSubgroup{32, false};
-inline constexpr MatrixScope kWorkgroup32{32, true}, kWorkgroup64{64, true}, kWorkgroup128{128, true}, kWorkgroup256{256, true};
+inline constexpr MatrixScope kWorkgroup32{32, true}, kWorkgroup64{64, true}, kWorkgroup128{128, true},
+    kWorkgroup256{256, true};
 
 // A buffer's contents. Its numbers are small integers, so that every type and every order of sums is exact.
 struct Numbers {
   Numbers(const ElementType& element, size_t count, int largest, uint32_t seed) : type(element) {
-    const std::vector<int> random = random_values<int>(count, element.is_signed ? -largest : 0, largest, seed);
+    const std::vector<int> random =
+        random_values<int>(count, element.is_signed ? -largest : 0, largest, seed);
     values.assign(random.begin(), random.end());
     bytes = type.pack(values);
   }
@@ -67,7 +72,8 @@ std::string define(const char* name, const Value& value, const Rest&... rest) {
 }
 
 // Calls visit(batch, row, column, the index of that element if batches and rows follow each other).
-inline void for_each_element(uint32_t rows, uint32_t columns, FunctionRef<void(uint32_t, uint32_t, uint32_t, size_t)> visit) {
+inline void for_each_element(uint32_t rows, uint32_t columns,
+                             FunctionRef<void(uint32_t, uint32_t, uint32_t, size_t)> visit) {
   for (size_t index = 0; index < size_t{kBatches} * rows * columns; ++index) {
     visit(index / columns / rows, index / columns % rows, index % columns, index);
   }

@@ -36,7 +36,8 @@ struct Tensor {
     index = 0;
     for (size_t i = 0; i < viewed.size(); ++i) index = index * viewed[i] + digits[i];
     int element = 0;
-    for (int i = static_cast<int>(size.size()) - 1, stride = 1; i >= 0; stride *= size[i], index /= span[i--]) {
+    for (int i = static_cast<int>(size.size()) - 1, stride = 1; i >= 0;
+         stride *= size[i], index /= span[i--]) {
       const std::optional<int> coordinate = clamped(index % span[i] + origin[i], size[i]);
       if (!coordinate) return kOutside;
       element += *coordinate * stride;
@@ -65,12 +66,18 @@ struct Tensor {
     List slice, blocks(size.size(), 1);
     blocks.back() = block;
     for (size_t i = 0; i < size.size(); ++i) slice.insert(slice.end(), {origin[i], span[i]});
-    std::string layout = concat("setTensorLayoutBlockSizeNV(createTensorLayoutNV(", size.size(), ", ", int{clamp}, ")", numbers(blocks, ""), ")");
-    layout = concat("sliceTensorLayoutNV(setTensorLayoutDimensionNV(", layout, numbers(size), ")", numbers(slice), ")");
-    std::string view = concat("createTensorViewNV(", permutation.size(), view_size.empty() ? ", false" : ", true", numbers(permutation, ""), ")");
+    std::string layout = concat("setTensorLayoutBlockSizeNV(createTensorLayoutNV(", size.size(), ", ",
+                                int{clamp}, ")", numbers(blocks, ""), ")");
+    layout = concat("sliceTensorLayoutNV(setTensorLayoutDimensionNV(", layout, numbers(size), ")",
+                    numbers(slice), ")");
+    std::string view = concat("createTensorViewNV(", permutation.size(),
+                              view_size.empty() ? ", false" : ", true", numbers(permutation, ""), ")");
     if (!view_size.empty()) view = concat("setTensorViewDimensionsNV(", view, numbers(view_size), ")");
     if (clip != Tensor().clip) view = concat("setTensorViewClipNV(", view, numbers(clip), ")");
-    return define("TENSOR", concat("setTensorLayoutClampValueNV(", layout, ", CLAMP_BITS)", permutation.empty() ? "" : ", " + view), "RANK", size.size());
+    return define("TENSOR",
+                  concat("setTensorLayoutClampValueNV(", layout, ", CLAMP_BITS)",
+                         permutation.empty() ? "" : ", " + view),
+                  "RANK", size.size());
   }
 };
 
@@ -108,9 +115,13 @@ constexpr std::string_view kDeclarations = R"(
 // Multiplying by the identity sends the load down the paths that feed a multiply.
 void load(const MatrixScope& scope, const Tensor& tensor, bool is_constant, bool multiplies) {
   scope.require(kRows, kColumns, kColumns);
-  Numbers data(kF16, size_t{kBatches} * kBatchStride, 99, 1), plain(kF16, size_t{kBatches} * kRows * kColumns, 99, 2);
+  Numbers data(kF16, size_t{kBatches} * kBatchStride, 99, 1),
+      plain(kF16, size_t{kBatches} * kRows * kColumns, 99, 2);
   const double clamp_value = is_constant ? 0 : 5;
-  scope.run(concat(tensor.glsl(), kDeclarations, define("ZERO", is_constant ? "0" : "zero", "CLAMP_BITS", is_constant ? "0" : "0x4500", "BLOCK", tensor.block, "MULTIPLIES", int{multiplies}), R"(
+  scope.run(concat(tensor.glsl(), kDeclarations,
+                   define("ZERO", is_constant ? "0" : "zero", "CLAMP_BITS", is_constant ? "0" : "0x4500",
+                          "BLOCK", tensor.block, "MULTIPLIES", int{multiplies}),
+                   R"(
     layout(buffer_reference, scalar, buffer_reference_align = 2) buffer Block { float16_t values[BLOCK]; };
     float16_t decode(const in Block block, const in uint coordinate[RANK], const in uint within[RANK]) {
       return block.values[within[RANK - 1]] + block.values[0] * float16_t(2) + float16_t(coordinate[RANK - 1]);
@@ -131,14 +142,16 @@ void load(const MatrixScope& scope, const Tensor& tensor, bool is_constant, bool
     #else
       coopMatStore(matrix, plain, BATCH * 2048, 32, ROWS);
     #endif
-    })"), {data.bytes, plain.bytes}, {.push = {0}});
+    })"),
+            {data.bytes, plain.bytes}, {.push = {0}});
   for_each_element(kRows, kColumns, [&](uint32_t batch, uint32_t row, uint32_t column, size_t index) {
     const int element = tensor.element_at(row, column);
     if (element == kOutside) plain.expect(index, clamp_value);
     if (element < 0) return;
     const size_t start = size_t{batch} * kBatchStride;
     const int block_coordinate = element % tensor.size.back() / tensor.block;
-    const double added = tensor.block > 1 ? 2 * data[start + element - element % tensor.block] + block_coordinate : 0;
+    const double added =
+        tensor.block > 1 ? 2 * data[start + element - element % tensor.block] + block_coordinate : 0;
     plain.expect(index, data[start + element] + added);
   });
   plain.check();
@@ -147,13 +160,16 @@ void load(const MatrixScope& scope, const Tensor& tensor, bool is_constant, bool
 // Every clamp mode drops what is outside.
 void store(const MatrixScope& scope, Tensor tensor, bool is_constant) {
   scope.require(kRows, kColumns, kColumns);
-  Numbers data(kF16, size_t{kBatches} * kBatchStride, 99, 1), plain(kF16, size_t{kBatches} * kRows * kColumns, 99, 2);
-  scope.run(concat(tensor.glsl(), kDeclarations, define("ZERO", is_constant ? "0" : "zero", "CLAMP_BITS", 0), R"(
+  Numbers data(kF16, size_t{kBatches} * kBatchStride, 99, 1),
+      plain(kF16, size_t{kBatches} * kRows * kColumns, 99, 2);
+  scope.run(
+      concat(tensor.glsl(), kDeclarations, define("ZERO", is_constant ? "0" : "zero", "CLAMP_BITS", 0), R"(
     void main() {
       MATRIX(float16_t, 64, 32, Accumulator) matrix;
       coopMatLoad(matrix, plain, BATCH * 2048, 32, ROWS);
       coopMatStoreTensorNV(matrix, data, BATCH * 16384, TENSOR);
-    })"), {data.bytes, plain.bytes}, {.push = {0}});
+    })"),
+      {data.bytes, plain.bytes}, {.push = {0}});
   tensor.clamp = kConstant;
   for_each_element(kRows, kColumns, [&](uint32_t batch, uint32_t row, uint32_t column, size_t index) {
     const int element = tensor.element_at(row, column);
@@ -169,11 +185,13 @@ CASES {
     for (const bool is_constant : {true, false}) {
       const MatrixScope scope = scopes[++turn % std::size(scopes)], group = scopes[1 + turn / 2 % 2];
       auto name = [&](const char* kind, const MatrixScope& in) {
-        return concat("cooperative_matrix.tensor.", kind, ".", tensor.name, is_constant ? "_constant_" : "_run_time_", in.name());
+        return concat("cooperative_matrix.tensor.", kind, ".", tensor.name,
+                      is_constant ? "_constant_" : "_run_time_", in.name());
       };
       add_case(name("load", scope), [=, &tensor] { load(scope, tensor, is_constant, false); });
       add_case(name("factor", group), [=, &tensor] { load(group, tensor, is_constant, true); });
-      if (tensor.block == 1) add_case(name("store", scope), [=, &tensor] { store(scope, tensor, is_constant); });
+      if (tensor.block == 1)
+        add_case(name("store", scope), [=, &tensor] { store(scope, tensor, is_constant); });
     }
   }
 }

@@ -274,7 +274,8 @@ bool Machine::run_core_op(const Instr* instr, LaneSpan lanes) {
       for (uint32_t lane : lanes) {
         uint64_t word = 0;
         for (uint32_t i = 0; i < source.count; ++i) word |= source(lane, i) << 32 / source.count * i;
-        for (uint32_t i = 0; i < result.count; ++i) result(lane, i) = word >> 32 / result.count * i & low_mask(32 / result.count);
+        for (uint32_t i = 0; i < result.count; ++i)
+          result(lane, i) = word >> 32 / result.count * i & low_mask(32 / result.count);
       }
       return true;
     }

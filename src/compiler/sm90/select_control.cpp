@@ -128,7 +128,8 @@ void Selector::select(ir::Value instr) {
       return define(instr, compare(instr, Combine::all, truth(true)));
     if (select_conversion(instr)) return;
     if (ir::is_float(instr->type.scalar) ? select_float(instr) : select_integer(instr)) return;
-  } else if (select_system(instr) || select_subgroup(instr) || select_intrinsic(instr) || select_matrix(instr)) {
+  } else if (select_system(instr) || select_subgroup(instr) || select_intrinsic(instr) ||
+             select_matrix(instr)) {
     return;
   }
   throw CompileError(concat("SM90 has no instruction for ", ir::info(instr->op).name, " on ", instr->type));

@@ -15,7 +15,9 @@ namespace {
 bool is_signed(const ir::Instr* instr, ir::Signed factor) { return any(instr->signed_mask() & factor); }
 
 Modifiers fragment_modifiers(const ir::Instr* instr, ir::Type words) {
-  return Modifiers(Flag::transpose, instr->transposed()) | (words.rows == 4 ? Matrices::x4 : words.rows == 2 ? Matrices::x2 : Matrices::x1);
+  return Modifiers(Flag::transpose, instr->transposed()) | (words.rows == 4   ? Matrices::x4
+                                                            : words.rows == 2 ? Matrices::x2
+                                                                              : Matrices::x1);
 }
 
 Modifiers group_modifiers(const ir::Instr* instr) {
@@ -23,12 +25,15 @@ Modifiers group_modifiers(const ir::Instr* instr) {
   const Modifiers commit = instr->commits() ? Commit::yes : Commit::no;
   if (instr->factors() == Factors::i8) {
     // Past 32 columns only multiples of 16 exist, and the field counts those that do, in threes.
-    const unsigned columns = 2 * instr->type.rows, choice = columns <= 32 ? columns / 8 - 1 : columns / 16 + 1;
-    return commit | static_cast<IntColumns>(3 * choice) | Modifiers(Flag::a_signed, is_signed(instr, ir::Signed::a)) |
+    const unsigned columns = 2 * instr->type.rows,
+                   choice = columns <= 32 ? columns / 8 - 1 : columns / 16 + 1;
+    return commit | static_cast<IntColumns>(3 * choice) |
+           Modifiers(Flag::a_signed, is_signed(instr, ir::Signed::a)) |
            Modifiers(Flag::igmma_b_signed, is_signed(instr, ir::Signed::b));
   }
   const unsigned columns = (has_f32_sums ? 2 : 4) * instr->type.rows;
-  const Modifiers common = commit | static_cast<Columns>(columns / 8 - 1) | Modifiers(Flag::group_f32_result, has_f32_sums);
+  const Modifiers common =
+      commit | static_cast<Columns>(columns / 8 - 1) | Modifiers(Flag::group_f32_result, has_f32_sums);
   if (instr->factors() == Factors::e5m2) return common | Flag::a_e5m2 | Flag::b_e5m2;
   return common | Modifiers(Flag::bfloat, instr->factors() == Factors::bf16) |
          Modifiers(Flag::transpose_a, any(instr->across_depth() & ir::Factor::a)) |
@@ -37,7 +42,8 @@ Modifiers group_modifiers(const ir::Instr* instr) {
 
 Opcode group_opcode(Factors factors, bool from_registers) {
   if (factors == Factors::i8) return from_registers ? Opcode::igmma_rs : Opcode::igmma;
-  if (factors == Factors::f16 || factors == Factors::bf16) return from_registers ? Opcode::hgmma_rs : Opcode::hgmma;
+  if (factors == Factors::f16 || factors == Factors::bf16)
+    return from_registers ? Opcode::hgmma_rs : Opcode::hgmma;
   return from_registers ? Opcode::qgmma_rs : Opcode::qgmma;
 }
 
@@ -52,8 +58,12 @@ bool Selector::select_matrix(ir::Value instr) {
     case Op::pack_word:
     case Op::unpack_word: define(instr, words(instr->arg(0))); break;
     case Op::sm90_warp_multiply: select_warp_multiply(instr); break;
-    case Op::sm90_load_fragments: select_row(instr, Opcode::ldsm, fragment_modifiers(instr, instr->type)); break;
-    case Op::sm90_store_fragments: select_row(instr, Opcode::stsm, fragment_modifiers(instr, instr->arg(Role::value)->type)); break;
+    case Op::sm90_load_fragments:
+      select_row(instr, Opcode::ldsm, fragment_modifiers(instr, instr->type));
+      break;
+    case Op::sm90_store_fragments:
+      select_row(instr, Opcode::stsm, fragment_modifiers(instr, instr->arg(Role::value)->type));
+      break;
     case Op::sm90_transpose_fragment: select_row(instr, Opcode::movm, {}); break;
     case Op::sm90_copy: select_copy(instr); break;
     case Op::sm90_copy_commit: select_row(instr, Opcode::ldgdepbar, {}); break;
@@ -80,7 +90,8 @@ bool Selector::select_matrix(ir::Value instr) {
 Source Selector::registers(ir::Value vector, backend::File file) {
   std::vector<backend::Value> values;
   for (const Source& word : words(vector)) {
-    const bool is_undefined = file == kUgprs && vector->op == Op::vec && vector->arg(values.size())->is_undef();
+    const bool is_undefined =
+        file == kUgprs && vector->op == Op::vec && vector->arg(values.size())->is_undef();
     values.push_back(is_undefined ? backend::Value() : e_.to_value(word, file));
   }
   return e_.builder.function.tuple(values);
@@ -88,11 +99,16 @@ Source Selector::registers(ir::Value vector, backend::File file) {
 
 void Selector::select_warp_multiply(ir::Value instr) {
   const Modifiers depth(Flag::deep, instr->arg(Role::a)->type.rows == 4);
-  const std::vector<Source> sources{registers(instr->arg(Role::a)), registers(instr->arg(Role::b)), operand(instr->arg(Role::c))};
+  const std::vector<Source> sources{registers(instr->arg(Role::a)), registers(instr->arg(Role::b)),
+                                    operand(instr->arg(Role::c))};
   if (instr->factors() == Factors::i8) {
-    return define(instr, e_.op(Opcode::imma, sources, depth | Modifiers(Flag::a_signed, is_signed(instr, ir::Signed::a)) | Modifiers(Flag::imma_b_signed, is_signed(instr, ir::Signed::b))));
+    return define(instr, e_.op(Opcode::imma, sources,
+                               depth | Modifiers(Flag::a_signed, is_signed(instr, ir::Signed::a)) |
+                                   Modifiers(Flag::imma_b_signed, is_signed(instr, ir::Signed::b))));
   }
-  define(instr, e_.op(Opcode::hmma, sources, depth | Modifiers(Flag::f32_result, instr->type.scalar == Scalar::f32) | Modifiers(Flag::bfloat_inputs, instr->factors() == Factors::bf16)));
+  define(instr, e_.op(Opcode::hmma, sources,
+                      depth | Modifiers(Flag::f32_result, instr->type.scalar == Scalar::f32) |
+                          Modifiers(Flag::bfloat_inputs, instr->factors() == Factors::bf16)));
 }
 
 void Selector::select_copy(ir::Value instr) {
@@ -100,10 +116,16 @@ void Selector::select_copy(ir::Value instr) {
   Address from = address_of(instr);
   if (sign_extend(from.offset, kOffsetBits) != static_cast<int32_t>(from.offset)) {
     const Source offset = immediate(std::exchange(from.offset, 0));
-    from.index = from.index.width == 1 ? add(from.index, offset) : e_.op(Opcode::imad_wide, {e_.to_file(offset, kGprs), immediate(1), from.index}, Flag::is_signed);
+    from.index = from.index.width == 1
+                     ? add(from.index, offset)
+                     : e_.op(Opcode::imad_wide, {e_.to_file(offset, kGprs), immediate(1), from.index},
+                             Flag::is_signed);
   }
   const Address to = near_address({instr->arg(Role::tile_base), instr->arg(Role::tile)}, kSharedBase, false);
-  e_.emit(Opcode::ldgsts, {to.index, immediate(to.offset), from.index, from.base, immediate(from.offset), word(instr->address().enable)}, Access::b128);
+  e_.emit(Opcode::ldgsts,
+          {to.index, immediate(to.offset), from.index, from.base, immediate(from.offset),
+           word(instr->address().enable)},
+          Access::b128);
 }
 
 // The instruction also stands between two names of the same registers, of which one is pinned.
@@ -127,7 +149,8 @@ void Selector::select_group_multiply(ir::Value instr) {
   sources.push_back(registers(instr->arg(Role::descriptors), kUgprs));
   sources.push_back(adds ? registers(instr->arg(Role::c)) : zeros(instr->type.rows));
   sources.push_back(truth(adds));
-  const backend::Instruction& multiply = e_.emit(group_opcode(instr->factors(), from_registers), sources, group_modifiers(instr));
+  const backend::Instruction& multiply =
+      e_.emit(group_opcode(instr->factors(), from_registers), sources, group_modifiers(instr));
   if (adds) multiply.source(sources.size() - 2).tied = 0;
   pin(e_.builder.function, multiply.result());
   define(instr, multiply.result());
@@ -138,7 +161,8 @@ void Selector::pin_parameters() {
   backend::Function& function = e_.builder.function;
   for (const backend::Block* block : function.blocks) {
     for (size_t i = 0; i < block->arguments.size(); ++i) {
-      if (block->arguments[i] && function.is_pinned(block->arguments[i])) function.pin(block->successors[0]->parameters[i]);
+      if (block->arguments[i] && function.is_pinned(block->arguments[i]))
+        function.pin(block->successors[0]->parameters[i]);
     }
   }
 }

@@ -24,7 +24,8 @@ bool separate_saturation(ir::Shader& shader) {
   return ir::rewrite(shader, [](ir::Builder& b, Instr* instr) -> Value {
     if (instr->op != Op::cmat_muladd || !instr->saturate()) return nullptr;
     Value zero = b.cmat_construct(instr->type, b.constant(instr->type.scalar, 0));
-    Value product = b.cmat_muladd(instr->type, instr->arg(0), instr->arg(1), zero, instr->signed_mask(), false);
+    Value product =
+        b.cmat_muladd(instr->type, instr->arg(0), instr->arg(1), zero, instr->signed_mask(), false);
     const bool is_signed = any(instr->signed_mask() & ir::Signed::result);
     return b.cmat_binary_op(product, instr->arg(2), is_signed ? Op::iadd_sat : Op::uadd_sat);
   });

@@ -33,7 +33,9 @@ class Combiner {
   Combiner(ir::Builder& b, const Instr* reduction) : b_(b), cloner_(b), reduction_(reduction) {}
 
   // The total may be null, for nothing so far.
-  void add(Value& total, Value value) { total = total ? cloner_.inline_region(reduction_, {total, value})[0] : value; }
+  void add(Value& total, Value value) {
+    total = total ? cloner_.inline_region(reduction_, {total, value})[0] : value;
+  }
 
   // Combines each `count` neighbouring elements into one.
   Values fold(const Slice& slice, uint32_t count) {
@@ -78,9 +80,12 @@ Slice Slicer::shuffle_to(const Spread& source, const Layout& to, Position origin
       const uint32_t index = index_at(source.layout.element, position(to.invocation, lane) + step);
       if (std::ranges::find(candidates, index) != candidates.end()) continue;
       candidates.push_back(index);
-      Slice received{source.slice.type, source.slice.packing(), {b.shuffle(source.slice.words[index / source.slice.packing()], owner)}};
+      Slice received{source.slice.type,
+                     source.slice.packing(),
+                     {b.shuffle(source.slice.words[index / source.slice.packing()], owner)}};
       Value value = element(b, received, index % received.length);
-      values[e] = values[e] ? b.select(b.ieq(index_at(b, source.layout.element, at), index), value, values[e]) : value;
+      values[e] = values[e] ? b.select(b.ieq(index_at(b, source.layout.element, at), index), value, values[e])
+                            : value;
     }
   }
   return pack(b, values);
@@ -90,7 +95,8 @@ Slice Slicer::shuffle_to(const Spread& source, const Layout& to, Position origin
 Slice Slicer::exchange_to(const Spread& source, const Layout& to, Position origin) {
   const Scalar type = source.slice.type;
   const uint32_t size = ir::byte_size(type), rows = source.layout.rows();
-  const uint32_t pitch = (source.layout.columns() * size + 3) / 4 * 4 | 4;  // odd in words, against bank conflicts
+  const uint32_t pitch =
+      (source.layout.columns() * size + 3) / 4 * 4 | 4;  // odd in words, against bank conflicts
   const uint32_t band = rows * pitch <= kExchangeBytes ? rows : std::bit_floor(kExchangeBytes / pitch);
   const ir::Address memory = scratch(ir::Space::shared, band * pitch);
   Value invocation = b.local_invocation_index();
@@ -103,8 +109,10 @@ Slice Slicer::exchange_to(const Spread& source, const Layout& to, Position origi
     for (uint32_t e = 0; e < layout.length(); ++e) {
       const Position at = position(layout.element, e) + start;
       if (at.row + reach < top || at.row >= top + band) continue;
-      ir::Address address = b.advance(memory, b.iadd(first_offset, (at.row - top) * pitch + at.column * size));
-      if (at.row < top || at.row + reach >= top + band) address.enable = b.ult(b.iadd(first.row, at.row - top), band);
+      ir::Address address =
+          b.advance(memory, b.iadd(first_offset, (at.row - top) * pitch + at.column * size));
+      if (at.row < top || at.row + reach >= top + band)
+        address.enable = b.ult(b.iadd(first.row, at.row - top), band);
       visit(e, address);
     }
   };
@@ -137,12 +145,15 @@ Slice Slicer::reduce(Instr* instr) {
   Layout partial{{}, collapsed(source.layout).element};
   Values totals(partial.length());
   for (uint32_t e = 0; e < source.slice.length; ++e) {
-    combiner.add(totals[index_at(partial.element, position(source.layout.element, e))], element(b, source.slice, e));
+    combiner.add(totals[index_at(partial.element, position(source.layout.element, e))],
+                 element(b, source.slice, e));
   }
 
   // The subgroups' shares of one total stand side by side, along the axis that the reduction has freed.
   uint32_t shares = 1;
-  auto across_shares = [&](uint32_t count, uint32_t step) { return along_rows ? Digit{count, 0, step} : Digit{count, step, 0}; };
+  auto across_shares = [&](uint32_t count, uint32_t step) {
+    return along_rows ? Digit{count, 0, step} : Digit{count, step, 0};
+  };
   for (uint32_t bit = 1; bit < count(source.layout.invocation); bit *= 2) {
     const Position step = position(source.layout.invocation, bit);
     if (!(along_rows && step.column != 0) && !(along_columns && step.row != 0)) {
@@ -161,7 +172,8 @@ Slice Slicer::reduce(Instr* instr) {
   const Layout gathered = with_leading_digit(wanted, across_shares(shares, 1));
   totals = combiner.fold(rearrange({pack(b, totals), partial}, gathered, instr->type.scope), shares);
   Values values;
-  for (uint32_t e = 0; e < result.length(); ++e) values.push_back(totals[index_at(wanted.element, position(result.element, e))]);
+  for (uint32_t e = 0; e < result.length(); ++e)
+    values.push_back(totals[index_at(wanted.element, position(result.element, e))]);
   return pack(b, values);
 }
 
@@ -183,7 +195,9 @@ Slice Slicer::multiply(Instr* instr) {
   const Layout rows = result.first_column(), columns = result.first_row();
   auto fetch = [&](unsigned index, const Layout& to, ir::Signed sign) {
     Values values = elements(b, rearrange(spread(instr->arg(index)), to, type.scope));
-    const ir::Op widen = ir::is_float(type.scalar) ? ir::Op::f2f : any(instr->signed_mask() & sign) ? ir::Op::i2i : ir::Op::u2u;
+    const ir::Op widen = ir::is_float(type.scalar)          ? ir::Op::f2f
+                         : any(instr->signed_mask() & sign) ? ir::Op::i2i
+                                                            : ir::Op::u2u;
     for (Value& value : values) value = b.alu(widen, {value}, type.scalar);
     return values;
   };
@@ -195,7 +209,8 @@ Slice Slicer::multiply(Instr* instr) {
     const Value* row = &left[size_t{index_at(rows.element, at)} * depth];
     const Value* column = &right[size_t{index_at(columns.element, at)} * depth];
     for (uint32_t k = 0; k < depth; ++k) {
-      sums[e] = ir::is_float(type.scalar) ? b.ffma(row[k], column[k], sums[e]) : b.iadd(b.imul(row[k], column[k]), sums[e]);
+      sums[e] = ir::is_float(type.scalar) ? b.ffma(row[k], column[k], sums[e])
+                                          : b.iadd(b.imul(row[k], column[k]), sums[e]);
     }
   }
   return pack(b, sums);

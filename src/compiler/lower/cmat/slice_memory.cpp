@@ -36,17 +36,21 @@ class RunAccess {
 
   Value applies() const {
     Value fits = both(b_, plane_.holds, b_.ieq(b_.umod(plane_.length_inside, run_), 0));
-    return run_ == 1 || tensor_.is_aligned_by_contract(run_ * size_) ? fits : both(b_, fits, tensor_.is_aligned(run_ * size_));
+    return run_ == 1 || tensor_.is_aligned_by_contract(run_ * size_)
+               ? fits
+               : both(b_, fits, tensor_.is_aligned(run_ * size_));
   }
 
   Slice load(Slice result) {
     const Instr* access = tensor_.access();
     Values pieces;
     for_each_run([&](uint32_t, const ir::Address& address, Value is_inside) {
-      const ir::Type type = is_in_words() ? ir::Type(result.word_type(), run_ * size_ / 4) : ir::Type(result.type, run_);
+      const ir::Type type =
+          is_in_words() ? ir::Type(result.word_type(), run_ * size_ / 4) : ir::Type(result.type, run_);
       Value outside = tensor_.clamp_value();
       if (is_in_words()) outside = pack(b_, Values(result.packing(), outside)).words[0];
-      for (Value piece : b_.components(b_.load(type, address, access->space(), run_ * size_, access->access()))) {
+      for (Value piece :
+           b_.components(b_.load(type, address, access->space(), run_ * size_, access->access()))) {
         pieces.push_back(outside->equals(0) ? piece : b_.select(is_inside, piece, outside));
       }
     });
@@ -96,7 +100,8 @@ Slice load_words(ir::Builder& b, const ir::Address& address, Slice shape, ir::Sp
   return shape;
 }
 
-void store_words(ir::Builder& b, const ir::Address& address, const Slice& slice, ir::Space space, uint32_t align) {
+void store_words(ir::Builder& b, const ir::Address& address, const Slice& slice, ir::Space space,
+                 uint32_t align) {
   const uint32_t width = words_at_once(slice, align);
   for (uint32_t i = 0; i < slice.words.size(); i += width) {
     b.store(b.advance(address, 4 * i), b.vec(ir::ValueSpan(slice.words).subspan(i, width)), space, 4 * width);
@@ -104,7 +109,8 @@ void store_words(ir::Builder& b, const ir::Address& address, const Slice& slice,
 }
 
 Slice Slicer::access_variable(Instr* instr) {
-  if (instr->op == Op::load) return load_words(b, instr->address(), empty_slice(instr->type), instr->space(), instr->align());
+  if (instr->op == Op::load)
+    return load_words(b, instr->address(), empty_slice(instr->type), instr->space(), instr->align());
   store_words(b, instr->address(), slice(instr->arg(Role::value)), instr->space(), instr->align());
   return {};
 }
@@ -122,7 +128,8 @@ Slice Slicer::access(Instr* instr) {
     runs.store(slice(instr->arg(Role::matrix)));
     return Values{};
   };
-  result.words = choose(b, runs.applies(), in_runs, [&] { return access_each_element(tensor, Rolled::yes).words; });
+  result.words =
+      choose(b, runs.applies(), in_runs, [&] { return access_each_element(tensor, Rolled::yes).words; });
   return result;
 }
 

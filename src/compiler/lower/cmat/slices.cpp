@@ -1,4 +1,5 @@
-// The walk that replaces matrices with slices, and the ops in which each invocation keeps to its own elements.
+// The walk that replaces matrices with slices, and the ops in which each invocation keeps to its own
+// elements.
 #include "compiler/lower/cmat/slices.h"
 
 #include <algorithm>
@@ -48,7 +49,8 @@ Value element(ir::Builder& b, const Slice& slice, uint32_t index) {
   Value word = slice.words[index / packing];
   if (packing == 1) return word;
   if (word->is_undef()) return b.undef(slice.type);
-  if (word->is_constant()) return b.constant(slice.type, word->bits() >> 32 / packing * place & low_mask(32 / packing));
+  if (word->is_constant())
+    return b.constant(slice.type, word->bits() >> 32 / packing * place & low_mask(32 / packing));
   const ir::Type vector(slice.type, packing);
   const bool is_fresh = word->op == Op::pack_word && word->arg(0)->type == vector;
   return b.extract(is_fresh ? word->arg(0) : b.unpack_word(vector, word), place);
@@ -97,10 +99,12 @@ ir::Address Slicer::scratch(ir::Space space, uint32_t bytes) {
 bool Slicer::run(NativeLowering native) {
   Values lowered, constructs;
   ir::for_each(b.shader.body(), [&](Instr* instr) {
-    const bool carries = instr->is(ir::Trait::construct) && !instr->is(ir::Trait::callback) &&
-                         (std::ranges::any_of(instr->params(), is_matrix) || std::ranges::any_of(instr->results(), is_matrix));
+    const bool carries =
+        instr->is(ir::Trait::construct) && !instr->is(ir::Trait::callback) &&
+        (std::ranges::any_of(instr->params(), is_matrix) || std::ranges::any_of(instr->results(), is_matrix));
     if (carries) constructs.push_back(instr);
-    if (carries || is_matrix(instr) || std::ranges::any_of(instr->args(), is_matrix)) lowered.push_back(instr);
+    if (carries || is_matrix(instr) || std::ranges::any_of(instr->args(), is_matrix))
+      lowered.push_back(instr);
   });
   for (Instr* instr : lowered) lower(instr, native);
   for (Instr* construct : constructs) {
@@ -154,7 +158,8 @@ Slice Slicer::lower_matrix_op(Instr* instr) {
     case Op::select: {
       Slice result = slice(instr->arg(1));
       const Slice other = slice(instr->arg(2));
-      for (size_t i = 0; i < result.words.size(); ++i) result.words[i] = b.select(instr->arg(0), result.words[i], other.words[i]);
+      for (size_t i = 0; i < result.words.size(); ++i)
+        result.words[i] = b.select(instr->arg(0), result.words[i], other.words[i]);
       return result;
     }
     case Op::cmat_construct: {
@@ -167,7 +172,8 @@ Slice Slicer::lower_matrix_op(Instr* instr) {
     case Op::cmat_change_use: return rearrange(spread(instr->arg(0)), layout(type), type.scope);
     case Op::cmat_transpose: return rearrange(spread(instr->arg(0)), layout(type).transposed(), type.scope);
     case Op::cmat_part:
-      return rearrange(spread(instr->arg(0)), layout(type), type.scope, {instr->first_row(), instr->first_column()});
+      return rearrange(spread(instr->arg(0)), layout(type), type.scope,
+                       {instr->first_row(), instr->first_column()});
     case Op::cmat_muladd: return multiply(instr);
     case Op::cmat_reduce:
       return any(instr->reduction() & ir::Reduction::two_by_two) ? reduce_squares(instr) : reduce(instr);
@@ -181,7 +187,8 @@ Value Slicer::extract(Instr* instr) {
   Value index = instr->arg(Role::index);
   if (index->is_constant()) return element(b, source, std::min<uint64_t>(index->bits(), source.length - 1));
   Value result = element(b, source, 0);
-  for (uint32_t i = 1; i < source.length; ++i) result = b.select(b.ieq(index, i), element(b, source, i), result);
+  for (uint32_t i = 1; i < source.length; ++i)
+    result = b.select(b.ieq(index, i), element(b, source, i), result);
   return result;
 }
 
@@ -210,7 +217,8 @@ Slice Slicer::apply_to_elements(Instr* instr) {
                         : is_matrix(instr->arg(1)) ? elements(b, slice(instr->arg(1)))
                                                    : Values(values.size(), instr->arg(1));
   for (size_t i = 0; i < values.size(); ++i) {
-    values[i] = is_unary ? b.alu(op, {values[i]}, type.scalar) : b.alu(op, {values[i], others[i]}, type.scalar);
+    values[i] =
+        is_unary ? b.alu(op, {values[i]}, type.scalar) : b.alu(op, {values[i], others[i]}, type.scalar);
   }
   return pack(b, values);
 }
@@ -218,7 +226,8 @@ Slice Slicer::apply_to_elements(Instr* instr) {
 Slice Slicer::map(Instr* instr) {
   constexpr unsigned kMaxUnrolledSize = 4096;
   std::vector<Slice> inputs;
-  for (Value arg : instr->args()) inputs.push_back(rearrange(spread(arg), layout(instr->type), instr->type.scope));
+  for (Value arg : instr->args())
+    inputs.push_back(rearrange(spread(arg), layout(instr->type), instr->type.scope));
   ir::Cloner cloner(b);
   const Rolled rolled{opt::size_of(instr) * inputs[0].length > kMaxUnrolledSize};
   return for_each_element(instr->type, inputs, rolled, [&](Coordinates at, ir::ValueSpan given) {
@@ -229,7 +238,8 @@ Slice Slicer::map(Instr* instr) {
 }
 
 // A rolled loop cannot index registers, so its inputs and its result pass through local memory.
-Slice Slicer::for_each_element(ir::Type type, std::span<const Slice> inputs, Rolled rolled, ElementFunction function) {
+Slice Slicer::for_each_element(ir::Type type, std::span<const Slice> inputs, Rolled rolled,
+                               ElementFunction function) {
   const Layout& places = layout(type);
   const Coordinates first = position(b, places.invocation, invocation_in(b, type.scope));
   Values given(inputs.size()), made;
@@ -247,15 +257,26 @@ Slice Slicer::for_each_element(ir::Type type, std::span<const Slice> inputs, Rol
 
   const uint32_t array_size = align_up(places.length() * 4, 16);
   const ir::Address arrays = scratch(ir::Space::local, array_size * (inputs.size() + 1));
-  for (size_t i = 0; i < inputs.size(); ++i) store_words(b, b.advance(arrays, i * array_size), inputs[i], ir::Space::local, 16);
+  for (size_t i = 0; i < inputs.size(); ++i)
+    store_words(b, b.advance(arrays, i * array_size), inputs[i], ir::Space::local, 16);
   Value last = nullptr;
-  b.for_range(0, places.length(), 1, [&](Value index) {
-    auto at = [&](size_t array, Scalar element) { return b.advance(arrays, b.iadd(b.imul(index, ir::byte_size(element)), array * array_size)); };
-    for (size_t i = 0; i < inputs.size(); ++i) given[i] = b.load(inputs[i].type, at(i, inputs[i].type), ir::Space::local, ir::byte_size(inputs[i].type));
-    last = call(index);
-    if (last != nullptr) b.store(at(inputs.size(), type.scalar), last, ir::Space::local, ir::byte_size(type.scalar));
-  }, ir::Unroll::never);
-  return last != nullptr ? load_words(b, b.advance(arrays, inputs.size() * array_size), empty_slice(type), ir::Space::local, 16) : Slice{};
+  b.for_range(
+      0, places.length(), 1,
+      [&](Value index) {
+        auto at = [&](size_t array, Scalar element) {
+          return b.advance(arrays, b.iadd(b.imul(index, ir::byte_size(element)), array * array_size));
+        };
+        for (size_t i = 0; i < inputs.size(); ++i)
+          given[i] =
+              b.load(inputs[i].type, at(i, inputs[i].type), ir::Space::local, ir::byte_size(inputs[i].type));
+        last = call(index);
+        if (last != nullptr)
+          b.store(at(inputs.size(), type.scalar), last, ir::Space::local, ir::byte_size(type.scalar));
+      },
+      ir::Unroll::never);
+  return last != nullptr ? load_words(b, b.advance(arrays, inputs.size() * array_size), empty_slice(type),
+                                      ir::Space::local, 16)
+                         : Slice{};
 }
 
 bool lower_to_slices(ir::Shader& shader, const LayoutRule& layouts, Slicer::NativeLowering native) {

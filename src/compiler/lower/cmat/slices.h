@@ -28,7 +28,8 @@ ir::Values elements(ir::Builder& b, const Slice& slice);
 Slice pack(ir::Builder& b, ir::ValueSpan elements);
 // A slice's words, one after another in memory. `shape` gives the type and the length.
 Slice load_words(ir::Builder& b, const ir::Address& address, Slice shape, ir::Space space, uint32_t align);
-void store_words(ir::Builder& b, const ir::Address& address, const Slice& slice, ir::Space space, uint32_t align);
+void store_words(ir::Builder& b, const ir::Address& address, const Slice& slice, ir::Space space,
+                 uint32_t align);
 
 // A slice with the layout that gives it meaning.
 struct Spread {
@@ -69,7 +70,8 @@ class Slicer {
   Slice insert(ir::Instr* instr);
   Slice apply_to_elements(ir::Instr* instr);
   Slice map(ir::Instr* instr);
-  Slice for_each_element(ir::Type type, std::span<const Slice> inputs, Rolled rolled, ElementFunction function);
+  Slice for_each_element(ir::Type type, std::span<const Slice> inputs, Rolled rolled,
+                         ElementFunction function);
   ir::Address scratch(ir::Space space, uint32_t bytes);
 
   // In slice_exchange.cpp.

@@ -74,8 +74,8 @@ class Tensor {
   ir::Value is_in_bounds() const;
   // Whether each line starts at a multiple of `bytes`.
   ir::Value is_aligned(uint32_t bytes) const;
-  // Whether Vulkan's rules promise that: they align a cmat_load's or cmat_store's lines to their own size, up to
-  // 16 bytes. A constant stride that breaks them is believed over them.
+  // Whether Vulkan's rules promise that: they align a cmat_load's or cmat_store's lines to their own size, up
+  // to 16 bytes. A constant stride that breaks them is believed over them.
   bool is_aligned_by_contract(uint32_t bytes) const;
   // `count` neighbours along a line, where the plane holds, all are inside, and `along` and the line's origin
   // are multiples of `count`. It must divide the block size. They share one address and one block

@@ -28,7 +28,9 @@ Layout eight_rows(uint32_t run) {
 }
 
 Layout warp_rows(uint32_t run, uint32_t rows, uint32_t columns) {
-  return eight_rows(run).repeated_to(std::gcd(rows, kWarpRows), 4 * run).repeated_to(std::gcd(rows, kWarpRows), columns);
+  return eight_rows(run)
+      .repeated_to(std::gcd(rows, kWarpRows), 4 * run)
+      .repeated_to(std::gcd(rows, kWarpRows), columns);
 }
 
 // A factor's word holds neighbours along K.
@@ -60,7 +62,8 @@ WarpGrid::WarpGrid(ir::Type type, uint32_t invocations) {
 
 Layout matrix_layout(ir::Type type, uint32_t invocations) {
   if (type.scope == ir::Scope::subgroup) {
-    if (type.use == ir::Use::b) return eight_rows(run_of(type)).repeated_to(type.columns, type.rows).transposed();
+    if (type.use == ir::Use::b)
+      return eight_rows(run_of(type)).repeated_to(type.columns, type.rows).transposed();
     return warp_rows(run_of(type), type.rows, type.columns).repeated_to(type.rows, type.columns);
   }
   const WarpGrid grid(type, invocations);
@@ -94,7 +97,8 @@ ir::Factors factors_of(Scalar type) {
 }
 
 // K is outermost, so that neighbouring instructions do not wait for each other.
-Slice multiply_in_warps(ir::Builder& b, const Spread& left, const Spread& right, const Spread& sum, ir::Signed signs) {
+Slice multiply_in_warps(ir::Builder& b, const Spread& left, const Spread& right, const Spread& sum,
+                        ir::Signed signs) {
   const Scalar type = left.slice.type;
   const bool widens = ir::is_float(type) && ir::bit_size(type) == 8;
   const uint32_t depth = left.layout.columns(), fragment_depth = 4 * left.slice.packing();
@@ -113,8 +117,10 @@ Slice multiply_in_warps(ir::Builder& b, const Spread& left, const Spread& right,
         columns.push_back(word_at(right, {part, at.column}));
       }
       sums.resize(4 / result.packing(), b.constant(result.word_type(), 0));
-      Value product = widens ? b.sm90_warp_multiply(b.vec(sums), b.vec(widened(b, type, rows)), b.vec(widened(b, type, columns)), ir::Factors::f16, signs)
-                             : b.sm90_warp_multiply(b.vec(sums), b.vec(rows), b.vec(columns), factors_of(type), signs);
+      Value product =
+          widens ? b.sm90_warp_multiply(b.vec(sums), b.vec(widened(b, type, rows)),
+                                        b.vec(widened(b, type, columns)), ir::Factors::f16, signs)
+                 : b.sm90_warp_multiply(b.vec(sums), b.vec(rows), b.vec(columns), factors_of(type), signs);
       for (uint32_t i = 0; i < block_words; ++i) result.words[first + i] = b.extract(product, i);
     }
     k = end;
@@ -148,7 +154,8 @@ uint32_t FragmentAccess::batch() const {
     bool is_regular = word_count() % size == 0;
     for (uint32_t word = 0; is_regular && word < word_count(); ++word) {
       const Position first = fragment(word / size * size), step = fragment(word % size);
-      is_regular = fragment(word).row == first.row + step.row && fragment(word).column == first.column + step.column;
+      is_regular =
+          fragment(word).row == first.row + step.row && fragment(word).column == first.column + step.column;
     }
     if (is_regular) return size;
   }
@@ -163,7 +170,8 @@ Coordinates FragmentAccess::warp_corner(ir::Builder& b) const {
 // The line whose address this lane gives, in the first batch.
 Coordinates FragmentAccess::lane_line(ir::Builder& b, uint32_t batch) const {
   cmat::Digits lanes{{kFragmentLines, 1, 0}};
-  for (uint32_t word = 1; word < batch; word *= 2) cmat::append(lanes, {2, fragment(word).row, fragment(word).column});
+  for (uint32_t word = 1; word < batch; word *= 2)
+    cmat::append(lanes, {2, fragment(word).row, fragment(word).column});
   const Coordinates corner = warp_corner(b), own = position(b, lanes, b.subgroup_invocation());
   return {b.iadd(corner.row, own.row), b.iadd(corner.column, own.column)};
 }
@@ -173,7 +181,8 @@ Slice FragmentAccess::load_shared(ir::Builder& b, Locate locate) const {
   const Coordinates line = lane_line(b, size);
   Slice slice{type_.scalar, lines_.length(), {}};
   for (uint32_t word = 0; word < word_count(); word += size) {
-    Value words = b.sm90_load_fragments({Scalar::i32, size}, locate(line, fragment(word)), ir::Space::shared, is_transposed_);
+    Value words = b.sm90_load_fragments({Scalar::i32, size}, locate(line, fragment(word)), ir::Space::shared,
+                                        is_transposed_);
     for (Value loaded : b.components(words)) slice.words.push_back(b.bitcast(slice.word_type(), loaded));
   }
   return slice;
@@ -189,12 +198,15 @@ void FragmentAccess::store_shared(ir::Builder& b, Locate locate, const Slice& sl
   }
 }
 
-Slice FragmentAccess::load_and_transpose(ir::Builder& b, Locate locate, ir::Space space, ir::Access access) const {
-  const Coordinates corner = warp_corner(b), own = position(b, eight_rows(2).invocation, b.subgroup_invocation());
+Slice FragmentAccess::load_and_transpose(ir::Builder& b, Locate locate, ir::Space space,
+                                         ir::Access access) const {
+  const Coordinates corner = warp_corner(b),
+                    own = position(b, eight_rows(2).invocation, b.subgroup_invocation());
   const Coordinates first{b.iadd(corner.row, own.row), b.iadd(corner.column, own.column)};
   Slice slice{type_.scalar, lines_.length(), {}};
   for (uint32_t word = 0; word < word_count(); ++word) {
-    slice.words.push_back(b.sm90_transpose_fragment(b.load(Scalar::i32, locate(first, fragment(word)), space, 4, access)));
+    slice.words.push_back(
+        b.sm90_transpose_fragment(b.load(Scalar::i32, locate(first, fragment(word)), space, 4, access)));
   }
   return slice;
 }

@@ -19,7 +19,9 @@ constexpr Orders kEverySpace = Orders::global | Orders::shared;
 
 // Local memory has no name among the orders, so it counts as all of them.
 Orders order_of(ir::Space space) {
-  return space == ir::Space::global ? Orders::global : space == ir::Space::shared ? Orders::shared : kEverySpace;
+  return space == ir::Space::global   ? Orders::global
+         : space == ir::Space::shared ? Orders::shared
+                                      : kEverySpace;
 }
 
 Orders own_reads(const Instr* instr) {
@@ -61,7 +63,8 @@ ProgramOrder number_instructions(const ir::Shader& shader) {
 
 bool jumps_out(const Instr* construct) {
   return ir::any_inside(construct, [&](const Instr* instr) {
-    return instr->is(ir::Trait::jump) && instr->target() != construct && !instr->target()->is_inside(construct);
+    return instr->is(ir::Trait::jump) && instr->target() != construct &&
+           !instr->target()->is_inside(construct);
   });
 }
 
@@ -100,7 +103,8 @@ bool Lookahead::can_compute(Value root) const {
 Value Lookahead::value(Value original, uint32_t iteration) {
   if (is_known(original)) return original;
   if (original->op == Op::param) {
-    return iteration == 0 ? params_[original->index()] : value(start_->region().last->arg(original->index()), iteration - 1);
+    return iteration == 0 ? params_[original->index()]
+                          : value(start_->region().last->arg(original->index()), iteration - 1);
   }
   const uint64_t key = uint64_t{iteration} << 32 | original->id;
   if (const auto found = computed_.find(key); found != computed_.end()) return found->second;
@@ -120,7 +124,9 @@ Value Lookahead::reaches(const SimpleLoop& loop, const Instr* from, const Instr*
   Value stays = b_.boolean(true);
   for (uint32_t i = 0; i <= iteration; ++i) {
     for (const opt::Guard& guard : loop.guards) {
-      if ((i == 0 && order_[guard.branch] < order_[from]) || (i == iteration && order_[guard.branch] > order_[to])) continue;
+      if ((i == 0 && order_[guard.branch] < order_[from]) ||
+          (i == iteration && order_[guard.branch] > order_[to]))
+        continue;
       Value condition = value(guard.condition(), i);
       stays = cmat::both(b_, stays, guard.leaves_on ? b_.inot(condition) : condition);
     }

@@ -36,35 +36,44 @@ class GroupMultiply {
     for (uint32_t first = 0; first < sum.words.size();) {
       const cmat::Position at = position(layout_.element, first * sum.packing());
       const uint32_t count = std::min(own_columns_ - at.column, kMaxGroupColumns) / 2 / sum.packing();
-      std::ranges::copy(b_.components(visit(at, ir::ValueSpan(sum.words).subspan(first, count))), &sum.words[first]);
+      std::ranges::copy(b_.components(visit(at, ir::ValueSpan(sum.words).subspan(first, count))),
+                        &sum.words[first]);
       first += count;
     }
     return sum;
   }
 
   Slice release(const Slice& sum) const {
-    return for_each_piece(sum, [&](cmat::Position, ir::ValueSpan words) { return b_.sm90_group_release(b_.vec(words), b_.undef(Scalar::i32)); });
+    return for_each_piece(sum, [&](cmat::Position, ir::ValueSpan words) {
+      return b_.sm90_group_release(b_.vec(words), b_.undef(Scalar::i32));
+    });
   }
 
   // `left` has no start if A is in `registers`.
-  Slice multiply(const Instr* instr, const Tile& left, const Slice& registers, const Tile& right, const Slice& sum) const {
+  Slice multiply(const Instr* instr, const Tile& left, const Slice& registers, const Tile& right,
+                 const Slice& sum) const {
     const uint32_t depth = left.type.columns, step = kDepthBytes / left.element_size();
-    const cmat::Coordinates corner = position(b_, layout_.invocation, b_.imul(b_.iand(b_.subgroup_id(), ~(kGroupWarps - 1)), kWarpSize));
+    const cmat::Coordinates corner =
+        position(b_, layout_.invocation, b_.imul(b_.iand(b_.subgroup_id(), ~(kGroupWarps - 1)), kWarpSize));
     const uint32_t last_row = position(layout_.element, layout_.length() - 2).row - 8;
     return for_each_piece(sum, [&](cmat::Position at, ir::ValueSpan words) {
       const bool is_last = at.row == last_row && at.column + kMaxGroupColumns >= own_columns_;
       Value rows = b_.undef(Scalar::i32);
       if (!left.start) {
         const uint32_t count = depth / step * 4, slab = index_at(layout_.first_column().element, at) / 2;
-        rows = b_.sm90_group_acquire(b_.vec(ir::ValueSpan(registers.words).subspan(size_t{slab} * count, count)));
+        rows = b_.sm90_group_acquire(
+            b_.vec(ir::ValueSpan(registers.words).subspan(size_t{slab} * count, count)));
       }
       Value total = acquire(words, !left.start);
       for (uint32_t k = 0; k < depth; k += step) {
-        Values descriptors = left.start ? left.descriptor(b_, corner.row, at.row, k) : Values(2, b_.undef(Scalar::i32));
+        Values descriptors =
+            left.start ? left.descriptor(b_, corner.row, at.row, k) : Values(2, b_.undef(Scalar::i32));
         for (Value word : right.descriptor(b_, corner.column, at.column, k)) descriptors.push_back(word);
-        Value fragments = left.start ? rows : b_.vec(ir::ValueSpan(b_.components(rows)).subspan(k / step * 4, 4));
-        total = b_.sm90_group_multiply(total, fragments, b_.vec(descriptors), factors_of(left.type.scalar), instr->signed_mask(),
-                                       instr->across_depth(), k + step == depth && (is_last || !instr->in_flight()));
+        Value fragments =
+            left.start ? rows : b_.vec(ir::ValueSpan(b_.components(rows)).subspan(k / step * 4, 4));
+        total = b_.sm90_group_multiply(total, fragments, b_.vec(descriptors), factors_of(left.type.scalar),
+                                       instr->signed_mask(), instr->across_depth(),
+                                       k + step == depth && (is_last || !instr->in_flight()));
       }
       return instr->in_flight() ? total : b_.sm90_group_release(total, rows);
     });
@@ -73,7 +82,8 @@ class GroupMultiply {
  private:
   // A sum that starts from zero needs no registers cleared.
   Value acquire(ir::ValueSpan words, bool has_arrived) const {
-    if (!std::ranges::all_of(words, [](Value word) { return word->equals(0); })) return b_.sm90_group_acquire(b_.vec(words));
+    if (!std::ranges::all_of(words, [](Value word) { return word->equals(0); }))
+      return b_.sm90_group_acquire(b_.vec(words));
     if (!has_arrived) b_.sm90_group_acquire(b_.undef(Scalar::i32));
     return b_.undef({words[0]->type.scalar, static_cast<unsigned>(words.size())});
   }
@@ -88,14 +98,17 @@ Slice multiply_tiles(Slicer& slicer, const Instr* instr) {
   auto tile_of = [&](Role matrix, Role start, ir::Factor factor) {
     const ir::Type type = instr->arg(matrix)->type;
     const bool by_rows = (Tile::along_depth(type) == ir::Major::row) != any(instr->across_depth() & factor);
-    Tile tile = Tile::of(type, by_rows ? ir::Major::row : ir::Major::column, instr->type, b.shader.invocations());
+    Tile tile =
+        Tile::of(type, by_rows ? ir::Major::row : ir::Major::column, instr->type, b.shader.invocations());
     tile.start = instr->arg(start)->is_undef() ? nullptr : instr->arg(start);
     return tile;
   };
-  const Tile left = tile_of(Role::a, Role::a_tile, ir::Factor::a), right = tile_of(Role::b, Role::b_tile, ir::Factor::b);
+  const Tile left = tile_of(Role::a, Role::a_tile, ir::Factor::a),
+             right = tile_of(Role::b, Role::b_tile, ir::Factor::b);
   const Spread sum = slicer.spread(instr->arg(Role::c));
   if (WarpGrid(instr->type, b.shader.invocations()).has_warpgroups()) {
-    return GroupMultiply(slicer, instr->type).multiply(instr, left, slicer.slice(instr->arg(Role::a)), right, sum.slice);
+    return GroupMultiply(slicer, instr->type)
+        .multiply(instr, left, slicer.slice(instr->arg(Role::a)), right, sum.slice);
   }
   auto fragments = [&](const Tile& tile) {
     const cmat::Layout layout = factor_layout(tile.type, sum.layout);
@@ -115,7 +128,8 @@ bool access_fragments(Slicer& slicer, const Instr* instr) {
   const cmat::Tensor tensor(b, instr);
   if (!fragments || !tensor.is_aligned_by_contract(kChunkBytes)) return false;
   auto locate = [&](cmat::Coordinates at, cmat::Position step) { return tensor.address_in_plane(at, step); };
-  if (instr->space() != ir::Space::shared || !address.limit->equals(ir::kNoLimit) || !address.enable->equals(1)) {
+  if (instr->space() != ir::Space::shared || !address.limit->equals(ir::kNoLimit) ||
+      !address.enable->equals(1)) {
     if (is_store || !fragments->is_transposed()) return false;
     slicer.define(instr, fragments->load_and_transpose(b, locate, instr->space(), instr->access()));
   } else if (is_store) {
@@ -132,15 +146,20 @@ bool lower_natively(Slicer& slicer, Instr* instr) {
     case Op::cmat_store: return access_fragments(slicer, instr);
     case Op::cmat_muladd:
       if (instr->arg(0)->type.bits() == 32) return false;
-      slicer.define(instr, multiply_in_warps(slicer.b, slicer.spread(instr->arg(0)), slicer.spread(instr->arg(1)), slicer.spread(instr->arg(2)), instr->signed_mask()));
+      slicer.define(instr,
+                    multiply_in_warps(slicer.b, slicer.spread(instr->arg(0)), slicer.spread(instr->arg(1)),
+                                      slicer.spread(instr->arg(2)), instr->signed_mask()));
       return true;
     case Op::sm90_tile_store: {
       Value matrix = instr->arg(Role::matrix);
-      store_tile(slicer.b, {matrix->type, instr->layout(), instr->swizzle(), instr->arg(Role::tile)}, slicer.spread(matrix));
+      store_tile(slicer.b, {matrix->type, instr->layout(), instr->swizzle(), instr->arg(Role::tile)},
+                 slicer.spread(matrix));
       return true;
     }
     case Op::sm90_tile_multiply: slicer.define(instr, multiply_tiles(slicer, instr)); return true;
-    case Op::sm90_tile_await: slicer.define(instr, GroupMultiply(slicer, instr->type).release(slicer.slice(instr->arg(0)))); return true;
+    case Op::sm90_tile_await:
+      slicer.define(instr, GroupMultiply(slicer, instr->type).release(slicer.slice(instr->arg(0))));
+      return true;
     default: return false;
   }
 }
@@ -148,14 +167,16 @@ bool lower_natively(Slicer& slicer, Instr* instr) {
 }  // namespace
 
 void lower_matrices(Compilation& c) {
-  if (!ir::any_of(c.shader.body(), [](const Instr* instr) { return instr->is(ir::Trait::cooperative); })) return;
+  if (!ir::any_of(c.shader.body(), [](const Instr* instr) { return instr->is(ir::Trait::cooperative); }))
+    return;
   const cmat::LayoutRule layouts = matrix_layout;
   const bool folded = c.run("fold-lengths", cmat::fold_lengths, layouts);
   if (c.run("drop-unclipped-operands", cmat::drop_unclipped_operands) || folded) opt::optimize_source(c);
   c.run("separate-saturation", cmat::separate_saturation);
   if (c.run("widen-steps", widen_steps)) opt::optimize(c);
   if (c.run("stage-factors", stage_factors)) c.run("remove-dead-code", opt::remove_dead_code);
-  c.run("lower-to-slices", [&](ir::Shader& shader) { return cmat::lower_to_slices(shader, layouts, &lower_natively); });
+  c.run("lower-to-slices",
+        [&](ir::Shader& shader) { return cmat::lower_to_slices(shader, layouts, &lower_natively); });
 }
 
 }  // namespace tessera::sm90

@@ -2,18 +2,7 @@
 
 from compiler.ir.cmat_ops import SIGNED
 from compiler.ir.memory_ops import LAYOUT, SPACE
-from compiler.ir.table import (
-    ADDRESS,
-    CONVERGENT,
-    PURE,
-    READS,
-    WRITES,
-    Trait,
-    choice,
-    intrinsic,
-    mask,
-    number,
-)
+from compiler.ir.table import ADDRESS, CONVERGENT, PURE, READS, WRITES, Trait, choice, intrinsic, mask, number
 
 IN_ORDER = WRITES | CONVERGENT
 # Which factors' tiles have lines along M or N, and not along K.

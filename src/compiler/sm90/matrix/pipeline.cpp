@@ -1,7 +1,6 @@
 #include "compiler/sm90/matrix/pipeline.h"
 
 #include <algorithm>
-#include <cstdlib>
 
 #include "compiler/ir/walk.h"
 
@@ -50,7 +49,8 @@ class Emitter {
     Lookahead before(b_, order_, start, loop_ ? start->args() : ir::ValueSpan());
     // Other warps may still be reading what the ring held before.
     if (!turns_.empty()) barrier();
-    for (uint32_t turn = 0; turn < pipeline_.distance; ++turn) prefetch(before, start, turn, slot_after(turn));
+    for (uint32_t turn = 0; turn < pipeline_.distance; ++turn)
+      prefetch(before, start, turn, slot_after(turn));
 
     const bool slot_rotates = loop_ && turns_.size() % pipeline_.slots != 0;
     if (slot_rotates) {
@@ -71,7 +71,8 @@ class Emitter {
   void barrier() { b_.barrier(ir::Scope::workgroup, ir::Orders::shared); }
 
   Value slot_after(uint32_t turns) {
-    const uint32_t size = pipeline_.slots * pipeline_.slot_bytes, step = turns % pipeline_.slots * pipeline_.slot_bytes;
+    const uint32_t size = pipeline_.slots * pipeline_.slot_bytes,
+                   step = turns % pipeline_.slots * pipeline_.slot_bytes;
     if (step == 0) return slot_;
     return b_.select(b_.uge(slot_, size - step), b_.iadd(slot_, step - size), b_.iadd(slot_, step));
   }
@@ -103,7 +104,8 @@ class Emitter {
         }
         return ir::Values{};
       };
-      cmat::choose(b_, loop_ ? ahead.reaches(*loop_, from, step.muladd, iteration) : b_.boolean(true), fill, [] { return ir::Values{}; });
+      cmat::choose(b_, loop_ ? ahead.reaches(*loop_, from, step.muladd, iteration) : b_.boolean(true), fill,
+                   [] { return ir::Values{}; });
     }
     b_.sm90_copy_commit();
   }
@@ -130,10 +132,11 @@ class Emitter {
       const bool has_tile = factors[i].source != Source::registers;
       matrices[i] = has_tile ? b_.undef(factors[i].tile.type) : step.muladd->arg(i);
       tiles[i] = has_tile ? factors[i].tile.start : b_.undef(Scalar::i32);
-      if (!factors[i].tile.is_along_depth()) across_depth = across_depth | (i == 0 ? ir::Factor::a : ir::Factor::b);
+      if (!factors[i].tile.is_along_depth())
+        across_depth = across_depth | (i == 0 ? ir::Factor::a : ir::Factor::b);
     }
-    return b_.sm90_tile_multiply(step.muladd->type, matrices[0], matrices[1], step.muladd->arg(2), tiles[0], tiles[1],
-                                 step.muladd->signed_mask(), across_depth, step.in_flight);
+    return b_.sm90_tile_multiply(step.muladd->type, matrices[0], matrices[1], step.muladd->arg(2), tiles[0],
+                                 tiles[1], step.muladd->signed_mask(), across_depth, step.in_flight);
   }
 
   void emit_step(const Step& step, Lookahead& ahead) {
@@ -142,13 +145,14 @@ class Emitter {
     for (Factor& factor : factors) factor.matrix = factor.matrix->current();
     const bool has_turn = step.slot_bytes() != 0;
     auto copy_ahead = [&] {
-      if (has_turn && pipeline_.distance > 0) prefetch(ahead, step.muladd, turn_ + pipeline_.distance, slot_after(pipeline_.distance));
+      if (has_turn && pipeline_.distance > 0)
+        prefetch(ahead, step.muladd, turn_ + pipeline_.distance, slot_after(pipeline_.distance));
     };
     if (has_turn) complete_slot(factors);
-    const bool copies_first = !step.in_flight || getenv("CMAT_FIRST");
-    if (copies_first) copy_ahead();
+    // The copies start while the tensor cores are busy, unless that would mean after waiting for them.
+    if (!step.in_flight) copy_ahead();
     Value product = multiply(step, factors);
-    if (!copies_first) copy_ahead();
+    if (step.in_flight) copy_ahead();
     if (has_turn) {
       slot_ = slot_after(1);
       ++turn_;

@@ -1,8 +1,8 @@
 // A run of workgroup-scope multiplies, or steps, whose factors pass through a ring of slots in shared memory.
 //
-// Each step has one barrier. Before it, the step's slot is completed; after it, the multiply starts, and so do
-// the copies for a step some way ahead. A multiply may still run while the next step begins, so the slot that
-// those copies overwrite must be older than that one.
+// Each step has one barrier. Before it, the step's slot is completed; after it, the multiply starts, and so
+// do the copies for a step some way ahead. A multiply may still run while the next step begins, so the slot
+// that those copies overwrite must be older than that one.
 #pragma once
 
 #include <array>

@@ -28,11 +28,14 @@ constexpr uint32_t kWorkingRegisters = 60, kMaxWordsInFlight = 192;
 constexpr uint32_t kMaxFactorWords = 64;
 constexpr uint32_t kMaxSlots = 8;
 
-bool is_step(const Instr* instr) { return instr->op == Op::cmat_muladd && instr->type.scope == ir::Scope::workgroup; }
+bool is_step(const Instr* instr) {
+  return instr->op == Op::cmat_muladd && instr->type.scope == ir::Scope::workgroup;
+}
 bool holds_step(const Instr* instr) { return ir::any_inside(instr, &is_step); }
 
 uint32_t factor_bytes(const Instr* muladd) {
-  return align_up(muladd->arg(0)->type.bytes(), kTileAlignment) + align_up(muladd->arg(1)->type.bytes(), kTileAlignment);
+  return align_up(muladd->arg(0)->type.bytes(), kTileAlignment) +
+         align_up(muladd->arg(1)->type.bytes(), kTileAlignment);
 }
 
 // What the shader's variables, and the lowering of its other matrix operations, leave.
@@ -40,7 +43,8 @@ uint32_t free_shared_memory(const ir::Shader& shader) {
   const bool exchanges = ir::any_of(shader.body(), [](const Instr* instr) {
     return instr->op == Op::cmat_reduce || instr->op == Op::cmat_transpose || instr->op == Op::cmat_part;
   });
-  const uint64_t taken = kSharedBase + align_up(lower::shared_bytes(shader), kTileAlignment) + (exchanges ? cmat::kExchangeBytes : 0);
+  const uint64_t taken = kSharedBase + align_up(lower::shared_bytes(shader), kTileAlignment) +
+                         (exchanges ? cmat::kExchangeBytes : 0);
   return taken < kSharedPerProcessor ? kSharedPerProcessor - taken : 0;
 }
 
@@ -48,16 +52,20 @@ void split_oversized_steps(ir::Shader& shader) {
   const uint32_t available = free_shared_memory(shader);
   ir::rewrite(shader, [&](ir::Builder& b, Instr* instr) -> Value {
     if (!is_step(instr) || factor_bytes(instr) <= available) return nullptr;
-    const uint32_t least = (instr->type.rows + instr->type.columns) * kDepthBytes, overhead = cmat::kExchangeBytes + 2 * kTileAlignment;
+    const uint32_t least = (instr->type.rows + instr->type.columns) * kDepthBytes,
+                   overhead = cmat::kExchangeBytes + 2 * kTileAlignment;
     if (available < least + overhead) {
-      throw CompileError(concat("the shader's shared variables leave ", available, " bytes, too few to multiply into ", instr->type));
+      throw CompileError(concat("the shader's shared variables leave ", available,
+                                " bytes, too few to multiply into ", instr->type));
     }
-    return cmat::split_along_depth(b, instr, (available - overhead) / least * kDepthBytes * 8 / instr->arg(0)->type.bits());
+    return cmat::split_along_depth(
+        b, instr, (available - overhead) / least * kDepthBytes * 8 / instr->arg(0)->type.bits());
   });
 }
 
 bool is_plain_load(const Instr* matrix) {
-  if (!cmat::is_matrix_access(matrix) || opt::has_effect(matrix) || ir::any_inside(matrix, &opt::has_effect)) return false;
+  if (!cmat::is_matrix_access(matrix) || opt::has_effect(matrix) || ir::any_inside(matrix, &opt::has_effect))
+    return false;
   return !cmat::may_clip(matrix) || matrix->arg(ir::Role::matrix)->is_undef();
 }
 
@@ -75,7 +83,8 @@ bool can_delay(const Instr* load, const Instr* position) {
 // The outermost loop around `user` in which `value` does not change.
 Instr* invariant_loop(const Instr* user, Value value) {
   Instr* found = nullptr;
-  for (Instr* outer = user->parent->owner; outer->parent != nullptr && !value->is_inside(outer); outer = outer->parent->owner) {
+  for (Instr* outer = user->parent->owner; outer->parent != nullptr && !value->is_inside(outer);
+       outer = outer->parent->owner) {
     if (outer->op == Op::loop) found = outer;
   }
   return found;
@@ -84,11 +93,16 @@ Instr* invariant_loop(const Instr* user, Value value) {
 class Planner {
  public:
   explicit Planner(ir::Shader& shader)
-      : shader_(shader), order_(number_instructions(shader)), uses_(ir::count_uses(shader)), available_(free_shared_memory(shader)) {}
+      : shader_(shader),
+        order_(number_instructions(shader)),
+        uses_(ir::count_uses(shader)),
+        available_(free_shared_memory(shader)) {}
 
   void run() {
     uint32_t largest = 0;
-    ir::for_each(shader_.body(), [&](const Instr* instr) { largest = std::max(largest, is_step(instr) ? factor_bytes(instr) : 0); });
+    ir::for_each(shader_.body(), [&](const Instr* instr) {
+      largest = std::max(largest, is_step(instr) ? factor_bytes(instr) : 0);
+    });
     resident_room_ = std::min(available_ - largest, available_ / 2);
     find_pipelines(shader_.body());
     const uint32_t ring = shader_.add_variable({"matrix ring", ir::Space::shared, 0, kTileAlignment});
@@ -113,7 +127,8 @@ class Planner {
 
   // A pipeline ends where control may go elsewhere, unless that is only the guard of its own loop.
   void find_pipelines(const ir::Region& region) {
-    std::optional<SimpleLoop> loop = region.owner->op == Op::loop ? SimpleLoop::of(region.owner) : std::nullopt;
+    std::optional<SimpleLoop> loop =
+        region.owner->op == Op::loop ? SimpleLoop::of(region.owner) : std::nullopt;
     for (Instr* instr : region) {
       if (holds_step(instr) && !jumps_out(instr)) loop.reset();
     }
@@ -127,15 +142,19 @@ class Planner {
     }
   }
 
-  Step plan_step(Instr* muladd) { return {muladd, {plan_factor(muladd, muladd->arg(0)), plan_factor(muladd, muladd->arg(1))}}; }
+  Step plan_step(Instr* muladd) {
+    return {muladd, {plan_factor(muladd, muladd->arg(0)), plan_factor(muladd, muladd->arg(1))}};
+  }
 
   Factor plan_factor(Instr* muladd, Value matrix) {
     const ir::Type type = matrix->type;
     Instr* loop = invariant_loop(muladd, matrix->op == Op::cmat_construct ? matrix->arg(0) : matrix);
     if (align_up(type.bytes(), kTileAlignment) > resident_room_) loop = nullptr;
     const bool from_memory = is_plain_load(matrix) && can_delay(matrix, loop ? loop : muladd);
-    const ir::Major major = from_memory ? cmat::major_of(matrix).value_or(ir::Major::row) : Tile::along_depth(type);
-    Factor factor{from_memory ? Source::loaded : Source::stored, matrix, Tile::of(type, major, muladd->type, shader_.invocations())};
+    const ir::Major major =
+        from_memory ? cmat::major_of(matrix).value_or(ir::Major::row) : Tile::along_depth(type);
+    Factor factor{from_memory ? Source::loaded : Source::stored, matrix,
+                  Tile::of(type, major, muladd->type, shader_.invocations())};
     if (loop != nullptr) return make_resident(factor, loop, from_memory);
     if (!from_memory && suits_registers(type, muladd->type)) factor.source = Source::registers;
     return factor;
@@ -150,12 +169,14 @@ class Planner {
   Factor make_resident(Factor factor, Instr* loop, bool from_memory) {
     for (const Resident& known : residents_) {
       const Tile& tile = known.factor.tile;
-      if (known.factor.matrix == factor.matrix && known.loop == loop && tile.swizzle == factor.tile.swizzle) return known.factor;
+      if (known.factor.matrix == factor.matrix && known.loop == loop && tile.swizzle == factor.tile.swizzle)
+        return known.factor;
     }
     const uint32_t bytes = factor.tile.bytes();
     ir::Builder b(shader_, ir::Cursor::before(loop));
     factor.source = Source::resident;
-    factor.tile.start = start_of(b, shader_.add_variable({"resident matrix", ir::Space::shared, bytes, kTileAlignment}));
+    factor.tile.start =
+        start_of(b, shader_.add_variable({"resident matrix", ir::Space::shared, bytes, kTileAlignment}));
     resident_room_ -= bytes;
     available_ -= bytes;
     residents_.push_back({factor, loop, from_memory});
@@ -187,22 +208,26 @@ class Planner {
     ir::Builder b(shader_);
     const Lookahead ahead(b, order_, pipeline.loop ? pipeline.loop->loop : pipeline.steps[0].muladd);
     auto can_compute = [&](Value value) { return ahead.can_compute(value); };
-    if (pipeline.loop && !std::ranges::all_of(pipeline.loop->guards, can_compute, &opt::Guard::condition)) return;
+    if (pipeline.loop && !std::ranges::all_of(pipeline.loop->guards, can_compute, &opt::Guard::condition))
+      return;
     const Orders changed = changed_during(pipeline);
     for (Step& step : pipeline.steps) {
       for (Factor& factor : step.factors) {
         const Instr* load = factor.matrix;
-        if (factor.source == Source::loaded && is_copied(load, factor.tile) && !any(spaces_read(load) & changed) &&
-            std::ranges::all_of(load->args(), can_compute)) {
+        if (factor.source == Source::loaded && is_copied(load, factor.tile) &&
+            !any(spaces_read(load) & changed) && std::ranges::all_of(load->args(), can_compute)) {
           factor.source = Source::prefetched;
         }
       }
     }
   }
 
-  bool is_by_warpgroups(const Instr* muladd) const { return WarpGrid(muladd->type, shader_.invocations()).has_warpgroups(); }
+  bool is_by_warpgroups(const Instr* muladd) const {
+    return WarpGrid(muladd->type, shader_.invocations()).has_warpgroups();
+  }
 
-  // The one instruction that uses a sum, after `position`; the loop's exits do not count, as they wait for it.
+  // The one instruction that uses a sum, after `position`; the loop's exits do not count, as they wait for
+  // it.
   Instr* sole_consumer(const Pipeline& pipeline, Value sum, Instr* position) const {
     uint32_t seen = 0;
     auto count_uses = [&](const Instr* instr) { seen += std::ranges::count(instr->args(), sum); };
@@ -218,12 +243,16 @@ class Planner {
   // A multiply stays in flight if only a later one takes its result, as the sum to add to.
   void find_overlaps(Pipeline& pipeline) const {
     auto adds_to = [&](const Instr* consumer, Value sum) {
-      return std::ranges::find(pipeline.steps, consumer, &Step::muladd) != pipeline.steps.end() && consumer->arg(2) == sum;
+      return std::ranges::find(pipeline.steps, consumer, &Step::muladd) != pipeline.steps.end() &&
+             consumer->arg(2) == sum;
     };
     uint32_t words = 0;
-    for (const Step& step : pipeline.steps) words += is_step(step.muladd->arg(2)) ? 0 : words_of(step.muladd->type);
+    for (const Step& step : pipeline.steps)
+      words += is_step(step.muladd->arg(2)) ? 0 : words_of(step.muladd->type);
     for (Step& step : pipeline.steps) {
-      if (words > kMaxWordsInFlight || !is_by_warpgroups(step.muladd) || step.factors[0].source == Source::registers) continue;
+      if (words > kMaxWordsInFlight || !is_by_warpgroups(step.muladd) ||
+          step.factors[0].source == Source::registers)
+        continue;
       if (words_of(step.muladd->type) > kMaxWordsInFlight) continue;
       const Instr* consumer = sole_consumer(pipeline, step.muladd, step.muladd->next);
       step.in_flight = adds_to(consumer, step.muladd);
@@ -240,7 +269,8 @@ class Planner {
   uint32_t slots_that_fit(const Pipeline& pipeline) const {
     constexpr uint32_t kFewestSlots = 3, kMostWorkgroups = 4;
     uint32_t registers = kWorkingRegisters;
-    for (const Step& step : pipeline.steps) registers += is_step(step.muladd->arg(2)) ? 0 : words_of(step.muladd->type);
+    for (const Step& step : pipeline.steps)
+      registers += is_step(step.muladd->arg(2)) ? 0 : words_of(step.muladd->type);
     const uint32_t others = kSharedPerProcessor - available_;
     const uint32_t by_registers = kRegistersPerProcessor / (registers * shader_.invocations());
     const uint32_t by_memory = kSharedPerProcessor / (others + kFewestSlots * pipeline.slot_bytes);

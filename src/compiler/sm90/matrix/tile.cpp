@@ -29,21 +29,27 @@ class Pieces {
   // Each piece is `height` lines by `width` elements.
   Pieces(ir::Builder& b, uint32_t lines, uint32_t line_length, uint32_t height, uint32_t width)
       : b_(b),
-        layout_(cmat::linear_layout(ir::Type::matrix(Scalar::i32, lines / height, line_length / width), b.shader.invocations())) {
+        layout_(cmat::linear_layout(ir::Type::matrix(Scalar::i32, lines / height, line_length / width),
+                                    b.shader.invocations())) {
     for (cmat::Digits* digits : {&layout_.invocation, &layout_.element}) {
-      for (cmat::Digit& digit : *digits) digit = {digit.count, digit.row_step * height, digit.column_step * width};
+      for (cmat::Digit& digit : *digits)
+        digit = {digit.count, digit.row_step * height, digit.column_step * width};
     }
   }
 
   // A piece is at the sum of its invocation's position and a constant step.
   void unrolled(Visit visit) const {
     const Coordinates first = position(b_, layout_.invocation, b_.local_invocation_index());
-    for (uint32_t piece = 0; piece < layout_.length(); ++piece) visit(first, position(layout_.element, piece));
+    for (uint32_t piece = 0; piece < layout_.length(); ++piece)
+      visit(first, position(layout_.element, piece));
   }
 
   void rolled(Visit visit) const {
     if (layout_.length() == 1) return unrolled(visit);
-    b_.for_range(0, layout_.length(), 1, [&](Value piece) { visit(layout_.position(b_, b_.local_invocation_index(), piece), {}); }, ir::Unroll::never);
+    b_.for_range(
+        0, layout_.length(), 1,
+        [&](Value piece) { visit(layout_.position(b_, b_.local_invocation_index(), piece), {}); },
+        ir::Unroll::never);
   }
 
  private:
@@ -54,7 +60,8 @@ class Pieces {
 // The ways from memory to a tile, fastest first. Each comes with the condition under which it is right.
 class Filler {
  public:
-  Filler(ir::Builder& b, const Tile& tile, const ir::Instr* load) : b_(b), tile_(tile), load_(load), tensor_(b, load) {}
+  Filler(ir::Builder& b, const Tile& tile, const ir::Instr* load)
+      : b_(b), tile_(tile), load_(load), tensor_(b, load) {}
 
   void fill() {
     if (!tensor_.plane()) return by_elements();
@@ -75,26 +82,31 @@ class Filler {
       emit();
       return Values{};
     };
-    cmat::choose(b_, condition, [&] { return without_values(fast); }, [&] { return without_values([&] { by_elements(); }); });
+    cmat::choose(
+        b_, condition, [&] { return without_values(fast); },
+        [&] { return without_values([&] { by_elements(); }); });
   }
 
   // Whether each chunk is aligned, and either all inside or all zeros.
   Value has_whole_chunks() const {
-    Value fits = tensor_.clamp_value()->equals(0) ? both(b_, plane().holds, b_.ieq(b_.umod(plane().length_inside, chunk_length()), 0))
-                                                  : tensor_.is_whole();
-    return tensor_.is_aligned_by_contract(kChunkBytes) ? fits : both(b_, fits, tensor_.is_aligned(kChunkBytes));
+    Value fits = tensor_.clamp_value()->equals(0)
+                     ? both(b_, plane().holds, b_.ieq(b_.umod(plane().length_inside, chunk_length()), 0))
+                     : tensor_.is_whole();
+    return tensor_.is_aligned_by_contract(kChunkBytes) ? fits
+                                                       : both(b_, fits, tensor_.is_aligned(kChunkBytes));
   }
 
   void copy_chunks() const {
     const bool is_async = is_copied(load_, tile_);
-    Pieces(b_, tile_.lines(), tile_.line_length(), 1, chunk_length()).unrolled([&](Coordinates at, Position step) {
-      const ir::Address from = tensor_.address_in_plane(at, step), to = tile_.address(b_, at, step);
-      if (is_async) {
-        b_.sm90_copy(from, to.base, to.offset, load_->space());
-      } else {
-        b_.store(to, load_chunk(from), ir::Space::shared, kChunkBytes);
-      }
-    });
+    Pieces(b_, tile_.lines(), tile_.line_length(), 1, chunk_length())
+        .unrolled([&](Coordinates at, Position step) {
+          const ir::Address from = tensor_.address_in_plane(at, step), to = tile_.address(b_, at, step);
+          if (is_async) {
+            b_.sm90_copy(from, to.base, to.offset, load_->space());
+          } else {
+            b_.store(to, load_chunk(from), ir::Space::shared, kChunkBytes);
+          }
+        });
     if (!is_async) b_.sm90_publish();
   }
 
@@ -104,17 +116,19 @@ class Filler {
 
   // Four lines' chunks become one word in each of sixteen lines of the tile.
   void transpose_bytes() const {
-    Pieces(b_, plane().lines, plane().line_length, 4, kChunkBytes).unrolled([&](Coordinates at, Position step) {
-      Values lines[4];
-      for (uint32_t i = 0; i < 4; ++i) {
-        Value chunk = load_chunk(tensor_.address_in_plane(at, {step.row + i, step.column}));
-        lines[i] = cmat::elements(b_, {tile_.type.scalar, kChunkBytes, b_.components(chunk)});
-      }
-      for (uint32_t j = 0; j < kChunkBytes; ++j) {
-        Value word = cmat::pack(b_, {lines[0][j], lines[1][j], lines[2][j], lines[3][j]}).words[0];
-        b_.store(tile_.address(b_, {at.column, at.row}, {step.column + j, step.row}), word, ir::Space::shared, 4);
-      }
-    });
+    Pieces(b_, plane().lines, plane().line_length, 4, kChunkBytes)
+        .unrolled([&](Coordinates at, Position step) {
+          Values lines[4];
+          for (uint32_t i = 0; i < 4; ++i) {
+            Value chunk = load_chunk(tensor_.address_in_plane(at, {step.row + i, step.column}));
+            lines[i] = cmat::elements(b_, {tile_.type.scalar, kChunkBytes, b_.components(chunk)});
+          }
+          for (uint32_t j = 0; j < kChunkBytes; ++j) {
+            Value word = cmat::pack(b_, {lines[0][j], lines[1][j], lines[2][j], lines[3][j]}).words[0];
+            b_.store(tile_.address(b_, {at.column, at.row}, {step.column + j, step.row}), word,
+                     ir::Space::shared, 4);
+          }
+        });
     b_.sm90_publish();
   }
 
@@ -135,7 +149,9 @@ class Filler {
   uint32_t within_one_block(uint32_t run) const { return std::gcd<uint32_t>(run, block_length()->bits()); }
 
   Value can_decode(uint32_t run) const {
-    return both(b_, plane().holds, both(b_, b_.ieq(b_.umod(plane().length_inside, run), 0), b_.ieq(b_.umod(plane().line_origin, within_one_block(run)), 0)));
+    return both(b_, plane().holds,
+                both(b_, b_.ieq(b_.umod(plane().length_inside, run), 0),
+                     b_.ieq(b_.umod(plane().line_origin, within_one_block(run)), 0)));
   }
 
   void decode(uint32_t run) const {
@@ -144,7 +160,8 @@ class Filler {
       auto decoded = [&] {
         Values values;
         for (uint32_t i = 0; i < run; i += together) {
-          for (const cmat::TensorElement& element : tensor_.locate_run(at.row, b_.iadd(at.column, i), together)) {
+          for (const cmat::TensorElement& element :
+               tensor_.locate_run(at.row, b_.iadd(at.column, i), together)) {
             values.push_back(tensor_.load(element, nullptr));
           }
         }
@@ -153,7 +170,8 @@ class Filler {
       auto clamped = [&] { return cmat::pack(b_, Values(run, tensor_.clamp_value())).words; };
       const Values words = cmat::choose(b_, tensor_.is_inside_plane(at, {}), decoded, clamped);
       for (uint32_t chunk = 0; chunk < run / chunk_length(); ++chunk) {
-        b_.store(tile_.address(b_, at, {0, chunk * chunk_length()}), b_.vec(ir::ValueSpan(words).subspan(4 * chunk, 4)), ir::Space::shared, kChunkBytes);
+        b_.store(tile_.address(b_, at, {0, chunk * chunk_length()}),
+                 b_.vec(ir::ValueSpan(words).subspan(4 * chunk, 4)), ir::Space::shared, kChunkBytes);
       }
     });
     b_.sm90_publish();
@@ -166,7 +184,8 @@ class Filler {
       Values values;
       for (uint32_t i = 0; i < run; ++i) {
         Value along = b_.iadd(at.column, i);
-        const Coordinates element = tile_.major == ir::Major::row ? Coordinates{at.row, along} : Coordinates{along, at.row};
+        const Coordinates element =
+            tile_.major == ir::Major::row ? Coordinates{at.row, along} : Coordinates{along, at.row};
         values.push_back(tensor_.load(tensor_.locate(element), b_.undef(tile_.type.scalar)));
       }
       b_.store(tile_.address(b_, at), b_.vec(values), ir::Space::shared, run * tile_.element_size());
@@ -187,7 +206,8 @@ Tile Tile::of(ir::Type factor, ir::Major major, ir::Type accumulator, uint32_t i
   // A warpgroup's columns of B must start a panel.
   const WarpGrid grid(accumulator, invocations);
   const bool is_shared_out = grid.has_warpgroups() && factor.use == ir::Use::b && !tile.is_along_depth();
-  tile.swizzle = std::gcd(tile.line_length() * tile.element_size() / (is_shared_out ? grid.across : 1), kWidestSwizzle);
+  tile.swizzle =
+      std::gcd(tile.line_length() * tile.element_size() / (is_shared_out ? grid.across : 1), kWidestSwizzle);
   return tile;
 }
 
@@ -200,7 +220,8 @@ ir::Address Tile::address(ir::Builder& b, Coordinates at, Position step) const {
   Value byte = b.iadd(b.imul(at.column, element_size()), step_bytes % swizzle);
   Value swizzled = b.ixor(b.umod(byte, swizzle), b.iand(b.ushr(line, 3), swizzle - kChunkBytes));
   Value own = b.iadd(b.iadd(line, swizzled), b.imul(b.udiv(byte, swizzle), panel_bytes()));
-  const uint32_t fixed = step.row / kSwizzleLines * kSwizzleLines * swizzle + step_bytes / swizzle * panel_bytes();
+  const uint32_t fixed =
+      step.row / kSwizzleLines * kSwizzleLines * swizzle + step_bytes / swizzle * panel_bytes();
   return b.unchecked(b.i64(0), b.iadd(b.iadd(own, start), fixed));
 }
 
@@ -218,7 +239,8 @@ Values Tile::descriptor(ir::Builder& b, Value own, uint32_t first, uint32_t k) c
 
 bool is_copied(const ir::Instr* load, const Tile& tile) {
   return load->op != ir::Op::cmat_load_blocks && load->space() == ir::Space::global &&
-         !any(load->access() & (ir::Access::coherent | ir::Access::ordered)) && cmat::major_of(load) == tile.major;
+         !any(load->access() & (ir::Access::coherent | ir::Access::ordered)) &&
+         cmat::major_of(load) == tile.major;
 }
 
 void fill_tile(ir::Builder& b, const Tile& tile, const ir::Instr* load) { Filler(b, tile, load).fill(); }
@@ -231,14 +253,16 @@ void store_tile(ir::Builder& b, const Tile& tile, const cmat::Spread& matrix) {
     const cmat::Layout lines = tile.major == ir::Major::row ? matrix.layout : matrix.layout.transposed();
     const Coordinates first = position(b, lines.invocation, b.local_invocation_index());
     for (uint32_t e = 0; e < lines.length(); ++e) {
-      b.store(locate(first, position(lines.element, e)), element(b, matrix.slice, e), ir::Space::shared, tile.element_size());
+      b.store(locate(first, position(lines.element, e)), element(b, matrix.slice, e), ir::Space::shared,
+              tile.element_size());
     }
   }
   b.sm90_publish();
 }
 
 cmat::Slice load_tile(ir::Builder& b, const Tile& tile, const cmat::Layout& layout) {
-  return FragmentAccess::of(layout, tile.type, tile.major)->load_shared(b, [&](Coordinates at, Position step) { return tile.address(b, at, step); });
+  return FragmentAccess::of(layout, tile.type, tile.major)
+      ->load_shared(b, [&](Coordinates at, Position step) { return tile.address(b, at, step); });
 }
 
 }  // namespace tessera::sm90

@@ -1,7 +1,8 @@
 // A factor of a workgroup's multiply, in shared memory and swizzled as the tensor cores read it.
 //
-// The tile's lines are cut into panels as wide as the swizzle. A panel holds its piece of every line, one after
-// another, with the 16-byte chunks of each permuted so that eight lines' chunks fall into different banks.
+// The tile's lines are cut into panels as wide as the swizzle. A panel holds its piece of every line, one
+// after another, with the 16-byte chunks of each permuted so that eight lines' chunks fall into different
+// banks.
 #pragma once
 
 #include "compiler/lower/cmat/slices.h"
@@ -23,7 +24,9 @@ struct Tile {
   // With the widest swizzle that suits a multiply into `accumulator`, and no place yet.
   static Tile of(ir::Type factor, ir::Major major, ir::Type accumulator, uint32_t invocations);
   // The order in which lines run along K; the only one for 8-bit factors.
-  static ir::Major along_depth(ir::Type factor) { return factor.use == ir::Use::a ? ir::Major::row : ir::Major::column; }
+  static ir::Major along_depth(ir::Type factor) {
+    return factor.use == ir::Use::a ? ir::Major::row : ir::Major::column;
+  }
 
   bool is_along_depth() const { return major == along_depth(type); }
   uint32_t element_size() const { return type.bits() / 8; }
