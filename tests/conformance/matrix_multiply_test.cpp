@@ -236,6 +236,7 @@ CASES {
       {"skipping",
        "for (uint pass = 0; pass < 2; ++pass) for (uint k = 0; k < depth; k += K) { if (k / K % 2 == pass) "
        "continue; STEP(k); }"},
+      {"equal_arms", "for (uint k = 0; k < depth; k += K) if (k < height) STEP(k); else STEP(k);"},
       {"computed", "for (uint k = 0; k < depth; k += K) sum = coopMatMulAdd(-LEFT(k), -RIGHT(k), sum);"},
       {"carried",
        "MATRIX(TA, M, K, A) left = LEFT(0); for (uint k = 0; k < depth; k += K) { sum = coopMatMulAdd(left, "

@@ -1,6 +1,7 @@
 #include "compiler/lower/cmat/prepare.h"
 
 #include <algorithm>
+#include <unordered_map>
 
 #include "compiler/ir/walk.h"
 #include "compiler/lower/cmat/tensor.h"
@@ -11,6 +12,67 @@ using ir::Instr;
 using ir::Op;
 using ir::Role;
 using ir::Value;
+
+namespace {
+
+// Compares the two arms of an `if`, and finds the loads that only the second one clamps.
+class ArmMatcher {
+ public:
+  bool match(const ir::Region& first, const ir::Region& second) {
+    const Instr* other = second.first;
+    for (Instr* instr : first) {
+      if (other == nullptr || !match(instr, other)) return false;
+      other = other->next;
+    }
+    return other == nullptr;
+  }
+
+  std::vector<std::pair<Instr*, ir::ClampMode>> to_clamp;
+
+ private:
+  bool corresponds(const Instr* first, const Instr* second) const {
+    const auto twin = twins_.find(first);
+    return (twin != twins_.end() ? twin->second : first) == second;
+  }
+
+  bool match(Instr* first, const Instr* second) {
+    if (first->op != second->op || first->type != second->type || first->mode != second->mode) return false;
+    ir::Operation wanted = *second;
+    if (first->type.is_cmat() && first->has(ir::Attribute::clamp_mode)) {
+      if (first->clamp_mode() == ir::ClampMode::undefined) to_clamp.emplace_back(first, second->clamp_mode());
+      if (first->clamp_mode() == ir::ClampMode::undefined || second->clamp_mode() == ir::ClampMode::undefined)
+        wanted.set_clamp_mode(first->clamp_mode());
+    }
+    auto same = [&](const Instr* a, const Instr* b) { return corresponds(a, b); };
+    if (!std::ranges::equal(first->slots, wanted.slots) ||
+        !std::ranges::equal(first->args(), second->args(), same))
+      return false;
+    twins_[first] = second;
+    if (first->is(ir::Trait::jump)) return corresponds(first->target(), second->target());
+    if (!first->is(ir::Trait::construct)) return true;
+    auto pair_up = [&](const Instr* a, const Instr* b) { return (twins_[a] = b)->type == a->type; };
+    if (!std::ranges::equal(first->params(), second->params(), pair_up) ||
+        !std::ranges::equal(first->results(), second->results(), pair_up))
+      return false;
+    return std::ranges::equal(first->regions(), second->regions(),
+                              [&](const ir::Region& a, const ir::Region& b) { return match(a, b); });
+  }
+
+  std::unordered_map<const Instr*, const Instr*> twins_;
+};
+
+}  // namespace
+
+bool merge_clamped_arms(ir::Shader& shader) {
+  return ir::rewrite(shader, [](ir::Builder& b, Instr* instr) -> Value {
+    if (instr->op != Op::if_ || instr->arg(0)->is_constant()) return nullptr;
+    ArmMatcher matcher;
+    if (!matcher.match(instr->region(0), instr->region(1)) || matcher.to_clamp.empty()) return nullptr;
+    for (const auto& [load, mode] : matcher.to_clamp) load->set_clamp_mode(mode);
+    instr->set_arg(0, b.boolean(true));
+    return instr;
+  });
+}
 
 bool fold_lengths(ir::Shader& shader, const LayoutRule& layouts) {
   return ir::rewrite(shader, [&](ir::Builder& b, Instr* instr) -> Value {

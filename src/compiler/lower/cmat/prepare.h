@@ -14,6 +14,10 @@ bool separate_saturation(ir::Shader& shader);
 // A tensor load that cannot clip no longer uses the old matrix, which otherwise stays alive around loops.
 bool drop_unclipped_operands(ir::Shader& shader);
 
+// Shaders branch between a clamped and an unclamped copy of the same code. Clamping is right for both, and
+// without the branch a loop's loads can be issued ahead.
+bool merge_clamped_arms(ir::Shader& shader);
+
 // A multiply as a chain of multiplies, each at most `depth` deep. Returns the last.
 ir::Value split_along_depth(ir::Builder& b, const ir::Instr* muladd, uint32_t depth);
 

@@ -22,6 +22,21 @@ unsigned permuted(const ir::Instr* access, unsigned index) {
   return access->view() == ir::TensorView::none ? index : access->permutation() >> 4 * index & 15;
 }
 
+// A power of two that the value is a multiple of, as far as its last few operations show.
+uint64_t known_factor(Value value, unsigned depth = 4) {
+  constexpr uint64_t kLargest = 1 << 16;
+  if (value->is_constant()) return uint64_t{1} << std::countr_zero(value->bits() | kLargest);
+  if (depth == 0) return 1;
+  auto of = [&](unsigned index) { return known_factor(value->arg(index), depth - 1); };
+  switch (value->op) {
+    case Op::iand: return std::max(of(0), of(1));
+    case Op::imul: return std::min(of(0) * of(1), kLargest);
+    case Op::ishl:
+      return value->arg(1)->is_constant() ? std::min(of(0) << value->arg(1)->bits() % 32, kLargest) : of(0);
+    default: return 1;
+  }
+}
+
 }  // namespace
 
 unsigned row_dimension(const ir::Instr* access) { return permuted(access, rank(access) - 2); }
@@ -166,6 +181,9 @@ void Tensor::find_plane() {
   TensorElement first{access_->address()};
   place(first, origins);
   plane.address = first.address;
+  plane_start_ = b_.i32(0);
+  for (unsigned i = 0; i <= innermost; ++i)
+    plane_start_ = b_.iadd(plane_start_, b_.imul(first.block[i], dimensions_[i].stride));
   plane.stride = across.stride;
   plane.line_origin = along.origin;
   plane_ = plane;
@@ -339,11 +357,13 @@ bool Tensor::is_aligned_by_contract(uint32_t bytes) const {
   return !plane_->stride->is_constant() || plane_->stride->bits() % bytes == 0;
 }
 
+// A tensor's pointer must be a multiple of 16 bytes. Shaders break that rule where their rows are not aligned
+// either, so it is believed only of those that show their stride to be.
 Value Tensor::is_aligned(uint32_t bytes) const {
   const ir::Address& address = plane_->address;
-  Value start = access_->align() >= bytes ? b_.isub(address.offset, access_->arg(Role::offset))
-                                          : b_.iadd(b_.u2u(Scalar::i32, address.base), address.offset);
-  if (access_->align() >= bytes && dimensions_.empty()) start = b_.i32(0);
+  const bool is_shown = !dimensions_.empty() && bytes <= 16 && known_factor(plane_->stride) >= 16;
+  Value start = b_.iadd(b_.u2u(Scalar::i32, address.base), address.offset);
+  if (access_->align() >= bytes || is_shown) start = dimensions_.empty() ? b_.i32(0) : plane_start_;
   return b_.ieq(b_.iand(b_.ior(start, plane_->stride), bytes - 1), 0);
 }
 

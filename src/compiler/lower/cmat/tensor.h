@@ -121,6 +121,8 @@ class Tensor {
   ir::Value is_separable_;
   unsigned row_dimension_ = 0, column_dimension_ = 0;
   std::optional<Plane> plane_;
+  // Bytes from the access's own address.
+  ir::Value plane_start_ = nullptr;
 };
 
 // Whether a Tensor can be made of it.

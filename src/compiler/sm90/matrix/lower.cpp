@@ -23,7 +23,7 @@ using ir::Role;
 using ir::Value;
 using ir::Values;
 
-constexpr uint32_t kGroupRows = kGroupWarps * kWarpRows, kMaxGroupColumns = 256;
+constexpr uint32_t kMaxGroupColumns = 256;
 
 // A multiply by warpgroups. Each does it in pieces of 64 rows by at most 256 columns.
 class GroupMultiply {
@@ -173,6 +173,7 @@ void lower_matrices(Compilation& c) {
   const bool folded = c.run("fold-lengths", cmat::fold_lengths, layouts);
   if (c.run("drop-unclipped-operands", cmat::drop_unclipped_operands) || folded) opt::optimize_source(c);
   c.run("separate-saturation", cmat::separate_saturation);
+  if (c.run("merge-clamped-arms", cmat::merge_clamped_arms)) opt::optimize(c);
   if (c.run("widen-steps", widen_steps)) opt::optimize(c);
   if (c.run("stage-factors", stage_factors)) c.run("remove-dead-code", opt::remove_dead_code);
   c.run("lower-to-slices",
