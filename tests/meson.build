@@ -11,6 +11,7 @@ driver_environment = {
   'TESSERA_DEVICE': 'cpu',
 }
 
+subdir('simulator')
 subdir('unit')
 subdir('ir')
 subdir('conformance')

@@ -7,7 +7,6 @@
 #include <array>
 #include <cstddef>
 #include <cstdint>
-#include <memory>
 #include <variant>
 #include <vector>
 
@@ -76,18 +75,10 @@ struct WaitForHost {
 
 using Command = std::variant<Dispatch, IndirectDispatch, Copy, Fill, Update, Barrier, Timestamp, WaitForHost>;
 
-// What a device derives from a list and keeps for its next submission: a graph, say.
-class PreparedCommands {
- public:
-  virtual ~PreparedCommands() = default;
-};
-
 struct CommandList {
   std::vector<Command> commands;
   std::vector<std::byte> data;  // each item is 16-byte aligned
   bool one_time = false;        // it will be submitted at most once
-  // The device's to set during Queue::submit. Whoever changes the list resets it.
-  mutable std::unique_ptr<PreparedCommands> prepared;
 };
 
 }  // namespace tessera::device

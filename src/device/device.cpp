@@ -1,6 +1,7 @@
 #include "device/device.h"
 
 #include "device/cpu/adapter.h"
+#include "device/hopper/hopper.h"
 #include "device/settings.h"
 
 namespace tessera::device {
@@ -14,6 +15,7 @@ std::optional<uint32_t> Program::group_count_offset() const {
 
 Discovery discover(const Settings& settings) {
   Discovery discovery;
+  if (settings.show_hopper) hopper::discover(settings, discovery);
   if (settings.show_cpu) cpu::discover(settings, discovery);
   return discovery;
 }

@@ -65,6 +65,7 @@ struct Properties {
   // What workgroup-scope matrices may take of max_shared_memory.
   uint32_t matrix_reserved_shared_memory = 0;
   uint32_t buffer_alignment = 16;  // of storage and uniform descriptors' offsets
+  uint32_t max_buffer_range = UINT32_MAX;
   std::vector<Heap> heaps;
 
   // Vulkan extensions and feature members, by name, to withhold although the driver has them.

@@ -18,7 +18,6 @@ CommandBuffer::CommandBuffer(Device& owner) : device(owner), uploads_(owner.make
 
 void CommandBuffer::reset(bool release_memory) {
   result = VK_SUCCESS;
-  list.prepared.reset();
   list.commands.clear();
   list.data.clear();
   if (release_memory) list = {};
@@ -77,9 +76,7 @@ size_t CommandBuffer::record_arguments() {
 
 const device::CommandList& CommandBuffer::list_to_submit() {
   for (const LateArgument& late : late_arguments_) {
-    if (std::memcmp(&list.data[late.offset], late.source, late.size) == 0) continue;
     std::memcpy(&list.data[late.offset], late.source, late.size);
-    list.prepared.reset();
   }
   return list;
 }

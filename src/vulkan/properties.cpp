@@ -28,7 +28,7 @@ void describe_resource_limits(VkPhysicalDeviceLimits& limits, const device::Prop
   limits.maxImageDimension3D = limits.maxImageArrayLayers = 2048;
   limits.maxTexelBufferElements = 1 << 27;
   limits.maxUniformBufferRange = 1 << 20;
-  limits.maxStorageBufferRange = UINT32_MAX;
+  limits.maxStorageBufferRange = hardware.max_buffer_range;
   limits.maxPushConstantsSize = kMaxPushConstantsSize;
   limits.maxMemoryAllocationCount = limits.maxSamplerAllocationCount = 32768;
   limits.bufferImageGranularity = 1;

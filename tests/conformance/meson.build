@@ -22,3 +22,10 @@ foreach isa, device_name : {'avx512': 'AVX-512', 'avx2': 'AVX2', 'interp': 'inte
     env: driver_environment + {'TESSERA_CPU_ISA': isa, 'TESSERA_DEBUG': 'validate'},
     depends: driver, suite: 'conformance', timeout: 1800)
 endforeach
+
+test('conformance-sm90-simulated', conformance, args: ['--gtest_brief=1'],
+  env: driver_environment + simulated_gpu + {'TESSERA_DEBUG': 'validate'},
+  depends: [driver, simulated_libcuda], suite: 'conformance', timeout: 1800)
+test('conformance-hopper', conformance, args: ['--gtest_brief=1', '--only-on=NVIDIA'],
+  env: driver_environment + {'TESSERA_DEVICE': 'hopper', 'TESSERA_DEBUG': 'validate'},
+  depends: driver, suite: 'conformance', timeout: 1800)

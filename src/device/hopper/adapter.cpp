@@ -17,8 +17,10 @@ using cuda::DeviceAttribute;
 
 constexpr uint32_t kNvidia = 0x10de;
 constexpr uint32_t kWarpSize = 32;
-// Enough for the operands of the largest multiply in one stage; deeper pipelines take what is left over.
-constexpr uint32_t kMatrixSharedMemory = 32 << 10;
+// Selection moves constants of up to 24 bits out of an offset, which must not wrap without them.
+constexpr uint32_t kMaxBufferRange = 0xff000000;
+// What the compiler may add for workgroup-scope matrices; deeper pipelines take only what is left over.
+constexpr uint32_t kMatrixSharedMemory = 84 << 10;
 
 std::optional<device::DrmNode> drm_node(const drmDevice& drm, int type) {
   struct stat status {};
@@ -101,6 +103,8 @@ class HopperAdapter final : public device::Adapter {
     properties.max_shared_memory = attribute(DeviceAttribute::shared_memory_per_block);
     properties.matrix_reserved_shared_memory = kMatrixSharedMemory;
 
+    properties.max_buffer_range = kMaxBufferRange;
+
     size_t memory = 0;
     api_.check(api_.device_memory(&memory, handle_), "sizing a GPU's memory");
     properties.heaps.resize(2);
@@ -109,7 +113,8 @@ class HopperAdapter final : public device::Adapter {
 
     properties.multiprocessors = attribute(DeviceAttribute::multiprocessors);
     properties.warps_per_multiprocessor = attribute(DeviceAttribute::threads_per_multiprocessor) / kWarpSize;
-    const device::PciAddress address{attribute(DeviceAttribute::pci_domain), attribute(DeviceAttribute::pci_bus),
+    const device::PciAddress address{attribute(DeviceAttribute::pci_domain),
+                                     attribute(DeviceAttribute::pci_bus),
                                      attribute(DeviceAttribute::pci_device), 0};
     properties.pci = address;
     find_drm_nodes(properties, address);
@@ -136,7 +141,8 @@ void discover(const device::Settings& settings, device::Discovery& discovery) {
     api.check(api.device_count(&count), "counting GPUs");
     for (int ordinal = 0; ordinal < count; ++ordinal) {
       attempt([&] {
-        discovery.adapters.push_back(std::make_unique<HopperAdapter>(api, ordinal, !settings.debug.no_graphs));
+        discovery.adapters.push_back(
+            std::make_unique<HopperAdapter>(api, ordinal, !settings.debug.no_graphs));
       });
     }
   });

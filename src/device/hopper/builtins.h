@@ -28,7 +28,7 @@ struct FillArguments {
 struct UpdateArguments {
   uint64_t to;
   uint32_t size;
-  std::array<std::byte, 1012> data;
+  std::array<std::byte, 244> data;
 };
 struct TimestampArguments {
   uint64_t to;

@@ -41,13 +41,18 @@ class HostMemory final : public device::Memory {
 
 }  // namespace
 
-HopperProgram::HopperProgram(const Gpu& gpu, std::shared_ptr<const Kernel> compiled, uint64_t serial)
+HopperProgram::HopperProgram(HopperDevice& device, std::shared_ptr<const Kernel> compiled, uint64_t serial)
     : Program(std::move(compiled)), id_(serial) {
   if (kernel().argument_size > cuda::kMaxParameterBytes) {
     throw device::Error(device::Error::Kind::initialization,
                         concat("the shader's descriptors and push constants take ", kernel().argument_size,
                                " bytes, over the GPU's limit of ", cuda::kMaxParameterBytes));
   }
+  if (!kernel().constant_data.empty()) {
+    constants_ = device.upload(kernel().constant_data);
+    constant_address_ = constants_->address();
+  }
+  const Gpu& gpu = device.gpu;
   const Gpu::Scope scope(gpu);
   cuda::Module module = nullptr;
   gpu.check(gpu.load_module(&module, kernel().code.data()), "loading a kernel");
@@ -76,10 +81,20 @@ std::unique_ptr<device::Memory> HopperDevice::import_host(void* pointer, uint64_
 }
 
 std::unique_ptr<device::Program> HopperDevice::load(std::shared_ptr<const Kernel> kernel) {
-  return std::make_unique<HopperProgram>(gpu, std::move(kernel), ++program_count_);
+  return std::make_unique<HopperProgram>(*this, std::move(kernel), ++program_count_);
 }
 
 std::unique_ptr<device::Queue> HopperDevice::create_queue() { return std::make_unique<HopperQueue>(*this); }
+
+std::unique_ptr<device::Memory> HopperDevice::upload(std::span<const std::byte> bytes) {
+  const Gpu::Scope scope(gpu);
+  std::unique_ptr<device::Memory> memory = allocate(bytes.size(), kDeviceHeap);
+  gpu.check(
+      gpu.copy(memory->address(), reinterpret_cast<uint64_t>(bytes.data()), bytes.size(), own_stream_.get()),
+      "uploading constants");
+  gpu.check(gpu.synchronize(own_stream_.get()), "uploading constants");
+  return memory;
+}
 
 const HopperProgram& HopperDevice::builtin(Builtin which) {
   const std::lock_guard lock(builtin_mutex_);
@@ -91,14 +106,11 @@ const HopperProgram& HopperDevice::builtin(Builtin which) {
 uint64_t HopperDevice::timestamp() {
   const std::lock_guard lock(clock_mutex_);
   const Gpu::Scope scope(gpu);
-  if (!clock_reading_) {
-    clock_stream_ = gpu.new_stream();
-    clock_reading_ = allocate(2 * sizeof(uint64_t), kHostHeap);
-  }
+  if (!clock_reading_) clock_reading_ = allocate(2 * sizeof(uint64_t), kHostHeap);
   Batch batch(*this);
   batch.add(device::Timestamp{clock_reading_->address()});
-  launch_each(gpu, batch.contents(), clock_stream_.get());
-  gpu.check(gpu.synchronize(clock_stream_.get()), "reading the GPU's clock");
+  launch_each(gpu, batch.contents(), own_stream_.get());
+  gpu.check(gpu.synchronize(own_stream_.get()), "reading the GPU's clock");
   uint64_t time = 0;
   std::memcpy(&time, clock_reading_->host(), sizeof time);
   return time;
