@@ -5,6 +5,7 @@
 #include "compiler/ir/text.h"
 #include "compiler/ir/validate.h"
 #include "compiler/lower/cmat/shapes.h"
+#include "compiler/lower/images/lower_images.h"
 #include "compiler/lower/memory.h"
 #include "compiler/lower/tiles/lower_to_tiles.h"
 #include "compiler/opt/optimize.h"
@@ -64,6 +65,7 @@ void normalize(Compilation& c) {
 
 // To the operations that the target has.
 void lower_operations(Compilation& c, const BackEnd& target) {
+  if (c.run("lower-images", images::lower_images)) opt::optimize(c);
   if (!target.shares_host_memory) {
     c.run("drop-bounds-checks", lower::drop_bounds_checks, lower::RobustBuffers{c.options.robust_buffers});
     c.run("combine-accesses", opt::combine_accesses, c.caps);

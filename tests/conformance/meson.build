@@ -1,6 +1,8 @@
 conformance_sources = files(
   'basic_test.cpp',
   'harness.cpp',
+  'image_test.cpp',
+  'sampler_test.cpp',
   'matrix_multiply_test.cpp',
   'matrix_operation_test.cpp',
   'matrix_tensor_test.cpp',

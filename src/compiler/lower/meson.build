@@ -3,4 +3,5 @@ compiler_sources += files(
   'memory.cpp',
 )
 subdir('cmat')
+subdir('images')
 subdir('tiles')
