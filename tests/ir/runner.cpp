@@ -70,6 +70,7 @@ const std::map<std::string, Pass>& passes() {
       {"lower-to-hopper-slices", [](ir::Shader& s) { return slice(s, sm90::matrix_layout); }},
       {"lower-to-tiles",
        [](ir::Shader& s) { return tiles::lower_to_tiles(s, {.lanes = 16}, cmat::linear_layout); }},
+      {"merge-parameters", opt::merge_parameters},
       {"promote-variables",
        [](ir::Shader& s) { return opt::promote_variables(s, opt::RunTimeOffsets::select); }},
       {"remove-dead-code", opt::remove_dead_code},

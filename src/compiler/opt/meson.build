@@ -6,6 +6,7 @@ compiler_sources += files(
   'hoist_invariants.cpp',
   'inline_calls.cpp',
   'loops.cpp',
+  'merge_parameters.cpp',
   'optimize.cpp',
   'promote_variables.cpp',
   'remove_dead_code.cpp',

@@ -27,6 +27,9 @@ bool fold_ranges(ir::Shader& shader);
 // an early exit is a guard: an `if` whose other arm is empty.
 bool simplify_control_flow(ir::Shader& shader);
 
+// Makes a loop read only the first of its parameters that are always equal.
+bool merge_parameters(ir::Shader& shader);
+
 bool remove_dead_code(ir::Shader& shader);
 
 // Gives a loop a counter from 0 where its trip count is the same for every value that it can start from.

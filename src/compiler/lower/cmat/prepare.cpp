@@ -1,10 +1,12 @@
 #include "compiler/lower/cmat/prepare.h"
 
 #include <algorithm>
+#include <numeric>
 #include <unordered_map>
 
 #include "compiler/ir/walk.h"
 #include "compiler/lower/cmat/tensor.h"
+#include "util/bits.h"
 
 namespace tessera::cmat {
 
@@ -98,6 +100,38 @@ bool drop_unclipped_operands(ir::Shader& shader) {
     if (instr->op != Op::cmat_load_tensor && instr->op != Op::cmat_load_blocks) return nullptr;
     if (instr->arg(Role::matrix)->is_undef() || may_clip(instr)) return nullptr;
     instr->set_arg(Role::matrix, b.undef(instr->type));
+    return instr;
+  });
+}
+
+bool shrink_variables(ir::Shader& shader, const LayoutRule& layouts) {
+  // By how much each variable can shrink; 0 while it has no use.
+  std::vector<uint32_t> ratios(shader.variables.size());
+  auto variable_of = [](const Instr* instr) {
+    return instr->is(ir::Trait::addressed) && instr->arg(0)->op == Op::variable_base ? instr->arg(0)
+                                                                                     : nullptr;
+  };
+  ir::for_each(shader.body(), [&](const Instr* instr) {
+    uint32_t ratio = 1;
+    if (instr->op == Op::load || instr->op == Op::store) {
+      const ir::Type type = (instr->op == Op::load ? instr : instr->arg(Role::value))->type;
+      if (type.is_cmat())
+        ratio = type.bytes() /
+                align_up(layouts(type, shader.invocations(type.scope)).length() * type.bits() / 8, 4);
+    }
+    for (Value arg : instr->args()) {
+      if (arg->op == Op::variable_base)
+        ratios[arg->variable()] = std::gcd(ratios[arg->variable()], arg == variable_of(instr) ? ratio : 1);
+    }
+  });
+  for (size_t i = 0; i < ratios.size(); ++i) {
+    if (ratios[i] > 1) shader.variables[i].size = align_up(divide_up(shader.variables[i].size, ratios[i]), 4);
+  }
+  return ir::rewrite(shader, [&](ir::Builder& b, Instr* instr) -> Value {
+    const Instr* base = variable_of(instr);
+    if (base == nullptr || ratios[base->variable()] <= 1) return nullptr;
+    instr->set_arg(Role::offset, b.iand(b.udiv(instr->arg(Role::offset), ratios[base->variable()]), ~3U));
+    instr->set_align(4);
     return instr;
   });
 }

@@ -18,6 +18,9 @@ bool drop_unclipped_operands(ir::Shader& shader);
 // without the branch a loop's loads can be issued ahead.
 bool merge_clamped_arms(ir::Shader& shader);
 
+// A local array of matrices has room for whole ones. Cuts it, and the offsets into it, down to slices.
+bool shrink_variables(ir::Shader& shader, const LayoutRule& layouts);
+
 // A multiply as a chain of multiplies, each at most `depth` deep. Returns the last.
 ir::Value split_along_depth(ir::Builder& b, const ir::Instr* muladd, uint32_t depth);
 

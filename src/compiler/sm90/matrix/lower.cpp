@@ -5,6 +5,7 @@
 
 #include "compiler/ir/walk.h"
 #include "compiler/lower/cmat/prepare.h"
+#include "compiler/lower/memory.h"
 #include "compiler/opt/optimize.h"
 #include "compiler/opt/passes.h"
 #include "compiler/sm90/instruction.h"
@@ -164,6 +165,29 @@ bool lower_natively(Slicer& slicer, Instr* instr) {
   }
 }
 
+// A multiply by a constant matrix sums rows, and all of its columns are equal. The least number of them will
+// do.
+bool narrow_row_sums(ir::Shader& shader) {
+  return ir::rewrite(shader, [&](ir::Builder& b, Instr* instr) -> Value {
+    auto is_flat = [](Value matrix) {
+      return matrix->op == Op::cmat_construct && matrix->arg(0)->is_constant();
+    };
+    if (instr->op != Op::cmat_muladd || !is_flat(instr->arg(1)) || !is_flat(instr->arg(2))) return nullptr;
+    ir::Type right = instr->arg(1)->type, sum = instr->type;
+    const uint32_t columns = 8 * WarpGrid(sum, shader.invocations(sum.scope)).across;
+    if (sum.columns == columns) return nullptr;
+    right.columns = sum.columns = columns;
+    Value factor = b.cmat_construct(right, instr->arg(1)->arg(0)),
+          start = b.cmat_construct(sum, instr->arg(2)->arg(0));
+    Value spread = b.cmat_reduce(
+        instr->type, b.cmat_muladd(sum, instr->arg(0), factor, start, instr->signed_mask(), false),
+        ir::Reduction::row);
+    const Value pair[] = {shader.add_param(spread, sum.scalar), shader.add_param(spread, sum.scalar)};
+    b.fill(spread->region(), [&] { return Values{pair[0]}; });
+    return spread;
+  });
+}
+
 }  // namespace
 
 void lower_matrices(Compilation& c) {
@@ -173,11 +197,15 @@ void lower_matrices(Compilation& c) {
   const bool folded = c.run("fold-lengths", cmat::fold_lengths, layouts);
   if (c.run("drop-unclipped-operands", cmat::drop_unclipped_operands) || folded) opt::optimize_source(c);
   c.run("separate-saturation", cmat::separate_saturation);
+  c.run("narrow-row-sums", narrow_row_sums);
   if (c.run("merge-clamped-arms", cmat::merge_clamped_arms)) opt::optimize(c);
   if (c.run("widen-steps", widen_steps)) opt::optimize(c);
   if (c.run("stage-factors", stage_factors)) c.run("remove-dead-code", opt::remove_dead_code);
+  if (c.run("order-workgroups", order_workgroups)) c.run("lower-arguments", lower::arguments);
+  c.run("shrink-matrix-variables", cmat::shrink_variables, layouts);
   c.run("lower-to-slices",
         [&](ir::Shader& shader) { return cmat::lower_to_slices(shader, layouts, &lower_natively); });
+  c.run("merge-parameters", opt::merge_parameters);
 }
 
 }  // namespace tessera::sm90

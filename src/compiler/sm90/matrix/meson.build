@@ -2,6 +2,7 @@ compiler_sources += files(
   'fragments.cpp',
   'lookahead.cpp',
   'lower.cpp',
+  'order.cpp',
   'pipeline.cpp',
   'stage.cpp',
   'tile.cpp',
