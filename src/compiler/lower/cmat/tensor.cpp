@@ -357,11 +357,13 @@ bool Tensor::is_aligned_by_contract(uint32_t bytes) const {
   return !plane_->stride->is_constant() || plane_->stride->bits() % bytes == 0;
 }
 
+bool Tensor::has_aligned_stride() const { return known_factor(plane_->stride) >= 16; }
+
 // A tensor's pointer must be a multiple of 16 bytes. Shaders break that rule where their rows are not aligned
 // either, so it is believed only of those that show their stride to be.
 Value Tensor::is_aligned(uint32_t bytes) const {
   const ir::Address& address = plane_->address;
-  const bool is_shown = !dimensions_.empty() && bytes <= 16 && known_factor(plane_->stride) >= 16;
+  const bool is_shown = !dimensions_.empty() && bytes <= 16 && has_aligned_stride();
   Value start = b_.iadd(b_.u2u(Scalar::i32, address.base), address.offset);
   if (access_->align() >= bytes || is_shown) start = dimensions_.empty() ? b_.i32(0) : plane_start_;
   return b_.ieq(b_.iand(b_.ior(start, plane_->stride), bytes - 1), 0);

@@ -72,6 +72,8 @@ class Tensor {
   ir::Value is_whole() const;
   // Whether the part inside the tensor ends before the address's limit, so that it needs no checks.
   ir::Value is_in_bounds() const;
+  // Whether the shader's arithmetic shows the stride to be a multiple of 16 bytes.
+  bool has_aligned_stride() const;
   // Whether each line starts at a multiple of `bytes`.
   ir::Value is_aligned(uint32_t bytes) const;
   // Whether Vulkan's rules promise that: they align a cmat_load's or cmat_store's lines to their own size, up

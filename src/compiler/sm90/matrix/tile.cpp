@@ -44,12 +44,15 @@ class Pieces {
       visit(first, position(layout_.element, piece));
   }
 
-  void rolled(Visit visit) const {
-    if (layout_.length() == 1) return unrolled(visit);
-    b_.for_range(
-        0, layout_.length(), 1,
-        [&](Value piece) { visit(layout_.position(b_, b_.local_invocation_index(), piece), {}); },
-        ir::Unroll::never);
+  // At most `batch` pieces to an iteration.
+  void rolled(uint32_t batch, Visit visit) const {
+    const uint32_t count = layout_.length(), step = std::gcd(count, batch);
+    auto visit_batch = [&](Value first) {
+      for (uint32_t i = 0; i < step; ++i)
+        visit(layout_.position(b_, b_.local_invocation_index(), b_.iadd(first, i)), {});
+    };
+    if (step == count) return visit_batch(b_.i32(0));
+    b_.for_range(0, count, step, visit_batch, ir::Unroll::never);
   }
 
  private:
@@ -63,28 +66,37 @@ class Filler {
   Filler(ir::Builder& b, const Tile& tile, const ir::Instr* load)
       : b_(b), tile_(tile), load_(load), tensor_(b, load) {}
 
-  void fill() {
-    if (!tensor_.plane()) return by_elements();
+  void fill() const {
+    auto slowly = [&] { by_elements(); };
+    if (!tensor_.plane()) return slowly();
     if (load_->op == ir::Op::cmat_load_blocks) {
       const uint32_t run = decode_run();
-      return run == 0 ? by_elements() : attempt(can_decode(run), [&] { decode(run); });
+      return run == 0 ? slowly()
+                      : attempt(
+                            can_decode(run), [&] { decode(run); }, slowly);
     }
-    if (tensor_.plane()->major != tile_.major) return attempt(has_whole_chunks(), [&] { transpose_bytes(); });
-    attempt(has_whole_chunks(), [&] { copy_chunks(); });
+    if (plane().major != tile_.major)
+      return attempt(
+          has_whole_chunks(), [&] { transpose_bytes(); }, slowly);
+    attempt(
+        has_whole_chunks(), [&] { copy_chunks(); },
+        [&] {
+          attempt(
+              can_shift_chunks(), [&] { shift_chunks(); }, slowly);
+        });
   }
 
  private:
   const cmat::Plane& plane() const { return *tensor_.plane(); }
   uint32_t chunk_length() const { return kChunkBytes / tile_.element_size(); }
 
-  void attempt(Value condition, FunctionRef<void()> fast) {
+  void attempt(Value condition, FunctionRef<void()> fast, FunctionRef<void()> otherwise) const {
     auto without_values = [](FunctionRef<void()> emit) {
       emit();
       return Values{};
     };
     cmat::choose(
-        b_, condition, [&] { return without_values(fast); },
-        [&] { return without_values([&] { by_elements(); }); });
+        b_, condition, [&] { return without_values(fast); }, [&] { return without_values(otherwise); });
   }
 
   // Whether each chunk is aligned, and either all inside or all zeros.
@@ -112,6 +124,46 @@ class Filler {
 
   Value load_chunk(const ir::Address& from) const {
     return b_.load({Scalar::i32, kChunkBytes / 4}, from, load_->space(), kChunkBytes, load_->access());
+  }
+
+  // Where alignment is shown or promised, only a tensor's ragged end could come this way: not worth the code.
+  Value can_shift_chunks() const {
+    const bool suits = is_copied(load_, tile_) && plane().address.limit->equals(ir::kNoLimit) &&
+                       tensor_.clamp_value()->equals(0);
+    return both(b_, b_.boolean(suits && !tensor_.has_aligned_stride()), plane().holds);
+  }
+
+  // A chunk at any address is cut out of the two aligned chunks around it.
+  void shift_chunks() const {
+    constexpr uint32_t kBatch = 4, kWords = kChunkBytes / 4;
+    Pieces(b_, tile_.lines(), tile_.line_length(), 1, chunk_length())
+        .rolled(kBatch, [&](Coordinates at, Position) {
+          const ir::Address from = tensor_.address_in_plane(at, {});
+          Value start = b_.iadd(from.base, b_.u2u(Scalar::i64, from.offset));
+          Value skipped = b_.umod(b_.u2u(Scalar::i32, start), kChunkBytes);
+          Value inside = b_.imul(b_.isub(plane().length_inside, at.column), tile_.element_size());
+          ir::Address aligned{b_.iand(start, ~uint64_t{kChunkBytes - 1}), b_.i32(0), from.limit, from.enable};
+          Values words = b_.components(load_chunk(aligned));
+          aligned.enable =
+              both(b_, from.enable, b_.ilt(kChunkBytes, b_.iadd(skipped, b_.imin(inside, kChunkBytes))));
+          for (Value word : b_.components(load_chunk(b_.advance(aligned, kChunkBytes))))
+            words.push_back(word);
+          for (const uint32_t distance : {2, 1}) {
+            Value skips = b_.ine(b_.iand(skipped, 4 * distance), 0);
+            for (uint32_t i = 0; i + distance < words.size(); ++i)
+              words[i] = b_.select(skips, words[i + distance], words[i]);
+          }
+          Value bytes = b_.iadd(b_.imul(b_.umod(skipped, 4), 0x1111), 0x3210);
+          for (uint32_t i = 0; i < kWords; ++i) {
+            words[i] = b_.sm90_permute(words[i], bytes, words[i + 1]);
+            if (plane().length_inside->equals(plane().line_length)) continue;
+            words[i] =
+                b_.ubitfield_extract(words[i], 0, b_.imul(b_.imin(b_.imax(b_.isub(inside, 4 * i), 0), 4), 8));
+          }
+          b_.store(tile_.address(b_, at), b_.vec(ir::ValueSpan(words).first(kWords)), ir::Space::shared,
+                   kChunkBytes);
+        });
+    b_.sm90_publish();
   }
 
   // Four lines' chunks become one word in each of sixteen lines of the tile.
@@ -156,7 +208,7 @@ class Filler {
 
   void decode(uint32_t run) const {
     const uint32_t together = within_one_block(run);
-    Pieces(b_, tile_.lines(), tile_.line_length(), 1, run).rolled([&](Coordinates at, Position) {
+    Pieces(b_, tile_.lines(), tile_.line_length(), 1, run).rolled(1, [&](Coordinates at, Position) {
       auto decoded = [&] {
         Values values;
         for (uint32_t i = 0; i < run; i += together) {
@@ -180,7 +232,7 @@ class Filler {
   // Several plain loads are in flight at once; a decoder is too large to repeat.
   void by_elements() const {
     const uint32_t run = load_->op == ir::Op::cmat_load_blocks ? 1 : 8;
-    Pieces(b_, tile_.lines(), tile_.line_length(), 1, run).rolled([&](Coordinates at, Position) {
+    Pieces(b_, tile_.lines(), tile_.line_length(), 1, run).rolled(1, [&](Coordinates at, Position) {
       Values values;
       for (uint32_t i = 0; i < run; ++i) {
         Value along = b_.iadd(at.column, i);
