@@ -10,3 +10,6 @@ simulator = declare_dependency(
 simulated_libcuda = shared_library('cuda', 'libcuda.cpp', soversion: 1, include_directories: test_includes,
   dependencies: [simulator, threads])
 simulated_gpu = {'LD_LIBRARY_PATH': meson.current_build_dir(), 'TESSERA_DEVICE': 'hopper'}
+
+test('simulator-against-chip', executable('against_chip', 'against_chip_test.cpp',
+  include_directories: test_includes, dependencies: [simulator, device, gtest]), protocol: 'gtest', timeout: 600)

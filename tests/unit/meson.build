@@ -4,6 +4,7 @@ unit_sources = files(
   'interpreter_test.cpp',
   'ir_text_test.cpp',
   'sm90_encoding_test.cpp',
+  'sm90_hazards_test.cpp',
   'x86_encoding_test.cpp',
 )
 

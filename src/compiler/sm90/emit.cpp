@@ -5,6 +5,7 @@
 #include "compiler/opt/optimize.h"
 #include "compiler/opt/passes.h"
 #include "compiler/sm90/elf.h"
+#include "compiler/sm90/hazards.h"
 #include "compiler/sm90/occupancy.h"
 #include "compiler/sm90/passes.h"
 #include "compiler/sm90/selector.h"
@@ -125,6 +126,7 @@ void emit(Compilation& c, Kernel& kernel) {
                       .barriers = barriers_used(program),
                       .argument_size = c.shader.argument_size,
                       .threads = c.shader.invocations()};
+  if (c.options.debug.validate) verify_hazards(module.code);
   kernel.code = write_elf(module);
   kernel.launch_size = module.threads;
   kernel.workgroup_memory = c.shader.shared_size;

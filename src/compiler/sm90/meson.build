@@ -12,6 +12,7 @@ compiler_sources += files(
   'emit.cpp',
   'emitter.cpp',
   'encoding.cpp',
+  'hazards.cpp',
   'latency.cpp',
   'lower_limits.cpp',
   'machine.cpp',
