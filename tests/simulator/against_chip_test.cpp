@@ -2,11 +2,13 @@
 // memory, and compares all that they leave. Control flow, local memory and the asynchronous instructions
 // need whole programs: the conformance cases, which run on both, cover those.
 #include <gtest/gtest.h>
+#include <sys/mman.h>
+#include <sys/wait.h>
+#include <unistd.h>
 
 #include <bit>
 #include <cmath>
 #include <cstring>
-#include <map>
 
 #include "compiler/sm90/program.h"
 #include "device/device.h"
@@ -301,41 +303,72 @@ std::string compare(Chip& chip, const Instruction& instruction, std::mt19937& ra
   return "";
 }
 
-std::optional<cuda::Api> find_hopper() try {
-  cuda::Api api;
-  int major_version = 0;
-  api.device_attribute(&major_version, cuda::DeviceAttribute::major_version, 0);
-  return major_version == 9 ? std::optional(api) : std::nullopt;
-} catch (const device::Error&) {
-  return std::nullopt;
+enum Outcome : int { kFinished, kFaulted, kNoHopper };
+
+// Shared between the processes.
+struct Progress {
+  size_t next = 0;
+  unsigned compared = 0;
+  std::array<unsigned, kOpcodeCount> failures{};
+};
+
+Outcome compare_from(std::span<const Instruction> samples, Progress& progress) {
+  constexpr unsigned kMostReports = 4;
+  std::optional<Chip> chip;
+  try {
+    const cuda::Api api;
+    int major_version = 0;
+    api.device_attribute(&major_version, cuda::DeviceAttribute::major_version, 0);
+    if (major_version != 9) return kNoHopper;
+    chip.emplace(api);
+  } catch (const device::Error&) {
+    return kNoHopper;
+  }
+  while (progress.next < samples.size()) {
+    std::mt19937 random(progress.next);
+    const Instruction& sample = samples[progress.next++];
+    unsigned& failures = progress.failures[static_cast<size_t>(sample.opcode)];
+    if (!is_comparable(sample) || failures >= kMostReports) continue;
+    const Instruction instruction = place(sample);
+    ++progress.compared;
+    try {
+      const std::string difference = compare(*chip, instruction, random);
+      if (difference.empty()) continue;
+      ++failures;
+      std::printf("%s%s\n", to_string(instruction).c_str(), difference.c_str());
+    } catch (const device::Error& error) {
+      failures += kMostReports / 2;
+      std::printf("%s: %s\n", to_string(instruction).c_str(), error.what());
+      return kFaulted;
+    }
+  }
+  return kFinished;
 }
 
+// A fault ends a process's use of CUDA, so a child does the work, and another carries on after a fault.
 TEST(Simulator, AgreesWithTheChip) {
-  const std::optional<cuda::Api> api = find_hopper();
-  if (!api) GTEST_SKIP() << "needs a Hopper GPU";
-  std::optional<Chip> chip(std::in_place, *api);
-  std::mt19937 random(1);
-  constexpr unsigned kMostReports = 4;
-  std::map<Opcode, unsigned> reports;
-  unsigned compared = 0;
-  for (const Instruction& sample : RandomInstructions().all()) {
-    if (!is_comparable(sample) || reports[sample.opcode] >= kMostReports) continue;
-    const Instruction instruction = place(sample);
-    ++compared;
-    std::string difference;
-    try {
-      difference = compare(*chip, instruction, random);
-    } catch (const device::Error& error) {
-      // Only a new context outlives a fault.
-      difference = std::string(": ") + error.what();
-      reports[sample.opcode] = kMostReports;
-      chip.emplace(*api);
+  const std::vector<Instruction> samples = RandomInstructions().all();
+  void* pages = mmap(nullptr, sizeof(Progress), PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1, 0);
+  ASSERT_NE(pages, MAP_FAILED);
+  Progress& progress = *new (pages) Progress;
+  for (int outcome = kFaulted; outcome != kFinished;) {
+    std::fflush(stdout);
+    const pid_t child = fork();
+    if (child == 0) {
+      outcome = compare_from(samples, progress);
+      std::fflush(stdout);
+      _exit(outcome);
     }
-    if (difference.empty()) continue;
-    ++reports[sample.opcode];
-    ADD_FAILURE() << to_string(instruction) << difference;
+    int status = 0;
+    ASSERT_TRUE(waitpid(child, &status, 0) == child && WIFEXITED(status));
+    outcome = WEXITSTATUS(status);
+    if (outcome == kNoHopper && progress.next == 0) GTEST_SKIP() << "needs a Hopper GPU";
+    ASSERT_NE(outcome, kNoHopper);
   }
-  std::printf("Compared %u instructions.\n", compared);
+  for (unsigned opcode = 0; opcode < kOpcodeCount; ++opcode) {
+    EXPECT_EQ(progress.failures[opcode], 0U) << info(static_cast<Opcode>(opcode)).name;
+  }
+  std::printf("Compared %u instructions.\n", progress.compared);
 }
 
 }  // namespace
