@@ -96,6 +96,7 @@ Kernel compile_shader(const CompileOptions& options, FunctionRef<ir::Shader()> r
   target.emit(c, kernel);
   kernel.arguments = c.shader.arguments;
   kernel.argument_size = c.shader.argument_size;
+  kernel.constant_data = c.shader.constant_data;
   return kernel;
 }
 

@@ -43,7 +43,7 @@ void members(Archive& archive, CompileOptions& options) {
   auto& [target, entry_point, specializations, subgroup_size, robust_buffers, dispatch_base,
          max_shared_memory, keep_text, debug] = options;
   archive(target, entry_point, specializations, subgroup_size, robust_buffers, dispatch_base,
-          max_shared_memory, keep_text, debug.spill, debug.serialize);
+          max_shared_memory, keep_text, debug.validate, debug.spill, debug.serialize);
 }
 
 template <class Archive>

@@ -43,8 +43,7 @@ DebugOptions debug_options(const device::DebugSwitches& debug) {
 
 // These are for watching the compiler, so it has to run.
 bool bypasses_caches(const device::DebugSwitches& debug) {
-  return debug.spirv || debug.passes || debug.ir || debug.assembly || debug.stats || debug.time ||
-         debug.validate;
+  return debug.spirv || debug.passes || debug.ir || debug.assembly || debug.stats || debug.time;
 }
 
 void save_spirv(std::span<const uint32_t> spirv, const CompileOptions& options, const std::string& name) {

@@ -1,7 +1,7 @@
 // Storage images, texel buffers, formats, and image transfers.
 #include <algorithm>
 
-#include "conformance/harness.h"
+#include "conformance/create.h"
 
 namespace tessera::conformance {
 namespace {
@@ -190,11 +190,8 @@ CASE("image.access.atomics_from_many_workgroups") {
 CASE("image.access.texel_buffers") {
   const std::vector<uint8_t> initial{0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 1, 2, 3, 4, 5, 6, 7, 8};
   const Buffer buffer(device(), std::as_bytes(std::span(initial)));
-  const Owned<VkBufferView, vkDestroyBufferView> view(
-      device().handle(), vkCreateBufferView,
-      VkBufferViewCreateInfo{VK_STRUCTURE_TYPE_BUFFER_VIEW_CREATE_INFO, nullptr, 0, buffer.handle(),
-                             VK_FORMAT_R8G8B8A8_UINT, 16, VK_WHOLE_SIZE},
-      "vkCreateBufferView");
+  const auto view = CREATE(BufferView, device().handle(), .buffer = buffer.handle(),
+                           .format = VK_FORMAT_R8G8B8A8_UINT, .offset = 16, .range = VK_WHOLE_SIZE);
   run(R"(layout(binding = 0, rgba8ui) uniform uimageBuffer texels;
          void main() { imageStore(texels, 0, imageLoad(texels, 1).wzyx + imageSize(texels)); })",
       {Descriptor{.type = VK_DESCRIPTOR_TYPE_STORAGE_TEXEL_BUFFER, .texels = view.get()}});
@@ -237,8 +234,7 @@ CASE("image.copy.by_the_host") {
                                      VK_IMAGE_LAYOUT_GENERAL,
                                      1,
                                      &region};
-  check(device().function<PFN_vkCopyMemoryToImage>("vkCopyMemoryToImageEXT")(device().handle(), &info),
-        "vkCopyMemoryToImageEXT");
+  check(EXTENSION(vkCopyMemoryToImageEXT)(device().handle(), &info), "vkCopyMemoryToImageEXT");
   std::vector<uint8_t> texels(4);
   image.read(std::as_writable_bytes(std::span(texels)));
   expect_equal(texels, {1, 2, 3, 4});

@@ -1,12 +1,17 @@
 conformance_sources = files(
   'basic_test.cpp',
+  'command_test.cpp',
+  'descriptor_test.cpp',
   'harness.cpp',
   'image_test.cpp',
-  'sampler_test.cpp',
+  'lifetime_test.cpp',
   'matrix_multiply_test.cpp',
   'matrix_operation_test.cpp',
   'matrix_tensor_test.cpp',
+  'pipeline_test.cpp',
+  'sampler_test.cpp',
   'shader.cpp',
+  'sync_test.cpp',
 )
 
 # glslang ships no pkg-config file in most distributions, but is installed beside SPIRV-Tools.

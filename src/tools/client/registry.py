@@ -16,6 +16,7 @@ EXTENSIONS = """
     VK_KHR_shader_relaxed_extended_instruction VK_KHR_shader_subgroup_rotate
     VK_KHR_shader_subgroup_uniform_control_flow VK_KHR_shader_untyped_pointers
     VK_KHR_workgroup_memory_explicit_layout VK_NV_cooperative_matrix2 VK_NV_shader_sm_builtins
+    VK_EXT_shader_object VK_KHR_calibrated_timestamps
 """.split()
 
 CORE_STRUCTS = [f"VkPhysicalDeviceVulkan1{minor}Features" for minor in (1, 2, 3)]
