@@ -184,6 +184,7 @@ bool execute_memory(Warp& warp, const Decoded& instruction) {
     case Opcode::membar:
     case Opcode::errbar:
     case Opcode::cgaerrbar:
+    case Opcode::cctl_prefetch:
     case Opcode::cctl_ivall:
     case Opcode::fence_async: break;
     default: return false;

@@ -360,6 +360,9 @@ op("membar", "memory", 0x992 | bits(79, 1), ["MEMBAR.ALL", choice("FenceScope", 
    effects="fence", min_stall=6)
 op("errbar", "control", 0x9AB, ["ERRBAR"], effects="fence", min_stall=6)
 op("cgaerrbar", "control", 0x5AB, ["CGAERRBAR"], effects="fence", min_stall=6)
+# A prefetch of any address is harmless.
+op("cctl_prefetch", "memory", 0x98F | bits(72, 1), ["CCTL.E", flag("second_level", 87, ".PF2", ".PF1")], [],
+   [gpr(24, 2)], "[$0]", "ordered")
 op("cctl_ivall", "memory", 0x98F | NO_A | bits(87, 4), ["CCTL.IVALL"], effects="fence", min_stall=11)
 
 # Special registers and operations across a warp.

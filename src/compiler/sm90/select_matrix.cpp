@@ -66,6 +66,7 @@ bool Selector::select_matrix(ir::Value instr) {
       break;
     case Op::sm90_transpose_fragment: select_row(instr, Opcode::movm, {}); break;
     case Op::sm90_copy: select_copy(instr); break;
+    case Op::sm90_prefetch: select_row(instr, Opcode::cctl_prefetch, Flag::second_level); break;
     case Op::sm90_copy_commit: select_row(instr, Opcode::ldgdepbar, {}); break;
     case Op::sm90_copy_wait: select_row(instr, Opcode::depbar, {}); break;
     case Op::sm90_publish:

@@ -206,10 +206,25 @@ class Filler {
                      b_.ieq(b_.umod(plane().line_origin, within_one_block(run)), 0)));
   }
 
+  // A decoder's loads cannot be issued early, as it may read what the shader has yet to store. But a loop
+  // that walks along the blocks will soon want those further on.
+  void prefetch_blocks(Coordinates at, uint32_t run) const {
+    constexpr uint32_t kTilesAhead = 4, kSector = 32;
+    const uint32_t length = block_length()->bits(), size = load_->unit_size();
+    if (!tile_.is_along_depth() || plane().line_origin->is_constant() || length == 1) return;
+    const cmat::TensorElement first = tensor_.locate_run(at.row, at.column, within_one_block(run))[0];
+    Value offset = b_.iadd(first.address.offset, b_.udiv(b_.imul(first.within.back(), size), length));
+    const uint32_t ahead = divide_up(kTilesAhead * tile_.line_length(), length) * size;
+    for (uint32_t byte = 0; byte < divide_up(run * size, length); byte += kSector) {
+      b_.sm90_prefetch(b_.iadd(first.address.base, b_.u2u(Scalar::i64, b_.iadd(offset, ahead + byte))));
+    }
+  }
+
   void decode(uint32_t run) const {
     const uint32_t together = within_one_block(run);
     Pieces(b_, tile_.lines(), tile_.line_length(), 1, run).rolled(1, [&](Coordinates at, Position) {
       auto decoded = [&] {
+        prefetch_blocks(at, run);
         Values values;
         for (uint32_t i = 0; i < run; i += together) {
           for (const cmat::TensorElement& element :
