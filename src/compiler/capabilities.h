@@ -9,6 +9,10 @@
 
 namespace tessera {
 
+namespace ir {
+class Instr;
+}
+
 struct Capabilities {
   // The lanes that one machine instruction works on.
   uint32_t lanes = 32;
@@ -27,20 +31,18 @@ struct Capabilities {
   // its attributes (alu_op, cluster_size, space). `result` and `source` are element types, the latter as
   // Instr::source_type gives it, so they differ only for conversions, comparisons, bit counts and votes.
   //
-  // Lowering builds on these, which every target takes and is not asked about:
-  // - on every type: select, bitcast, u2u, i2i, pack64 and high32
-  // - on i32: iadd, isub, imul, shifts and comparisons; on i32 and booleans: iand, ior, ixor and inot
-  // - on f32 and f64: fadd, fmul, ffma, fneg, fabs, comparisons, and f2f between them
-  // - between i32 and f32: i2f and f2i
-  // - ballot_word, and atomic_compare_exchange on i32 and i64
-  // It also needs, on f32, fdiv or frcp and fsqrt or frsq; and on i32, shuffle or read_invocation. The
-  // approximate ops (fexp2, flog2, fsin, ...) count as native only if they meet Vulkan's bounds.
+  // It is not asked about the base set in capabilities.cpp, which every target takes. Lowering also needs
+  // fdiv or frcp on f32, and shuffle or read_invocation on i32. The approximate ops (fexp2, flog2, fsin, ...)
+  // count as native only if they meet Vulkan's bounds.
   std::function<bool(const ir::Operation& op, Scalar result, Scalar source)> is_native =
       [](const ir::Operation&, Scalar, Scalar) { return true; };
   // A native shuffle reaches only within aligned groups of this many invocations; 0 if it reaches all.
   uint32_t shuffle_width = 0;
 
-  bool has(ir::Op op, Scalar type) const { return is_native({op}, type, type); }
+  // The base set, or is_native.
+  bool has(const ir::Operation& op, Scalar result, Scalar source) const;
+  bool has(ir::Op op, Scalar type) const { return has({op}, type, type); }
+  bool has(const ir::Instr* instr) const;
 };
 
 }  // namespace tessera

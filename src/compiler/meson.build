@@ -1,5 +1,6 @@
 # Each folder adds to these. Generated headers stand apart because dependents must wait for them.
 compiler_sources = files(
+  'capabilities.cpp',
   'compilation.cpp',
   'pipeline.cpp',
 )

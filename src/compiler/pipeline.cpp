@@ -7,6 +7,7 @@
 #include "compiler/lower/cmat/shapes.h"
 #include "compiler/lower/images/lower_images.h"
 #include "compiler/lower/memory.h"
+#include "compiler/lower/operations.h"
 #include "compiler/lower/tiles/lower_to_tiles.h"
 #include "compiler/opt/optimize.h"
 #include "compiler/opt/passes.h"
@@ -59,6 +60,7 @@ void normalize(Compilation& c) {
   }
   if (c.options.dispatch_base) c.run("add-dispatch-base", lower::add_dispatch_base);
   c.run("check-shapes", cmat::check_shapes, c.options.target.matrix_shapes);
+  c.run("legalize-matrices", lower::legalize_matrices);
   c.run("scalarize", opt::scalarize);
   opt::optimize_source(c);
 }
@@ -73,6 +75,9 @@ void lower_operations(Compilation& c, const BackEnd& target) {
   c.run("lower-arguments", lower::arguments);
   opt::optimize(c);
   target.lower_matrices(c);
+  c.run("lower-subgroups", lower::subgroups, c.caps);
+  c.run("lower-atomics", lower::atomics, c.caps);
+  c.run("lower-alu", lower::alu, c.caps);
   c.run("lay-out-variables", lower::lay_out_variables);
   opt::optimize(c);
   if (c.run("fuse-multiply-add", opt::fuse_multiply_add)) c.run("remove-dead-code", opt::remove_dead_code);
@@ -95,6 +100,7 @@ Kernel compile_shader(const CompileOptions& options, FunctionRef<ir::Shader()> r
   if (options.keep_text) kernel.ir = ir::print(c.shader);
   target.emit(c, kernel);
   kernel.arguments = c.shader.arguments;
+  kernel.constant_data = c.shader.constant_data;
   kernel.argument_size = c.shader.argument_size;
   kernel.constant_data = c.shader.constant_data;
   return kernel;

@@ -1,4 +1,6 @@
 ir_sources = files(
+  'lower_alu_test.cpp',
+  'lower_subgroups_test.cpp',
   'random_optimizer_test.cpp',
   'runner.cpp',
 )

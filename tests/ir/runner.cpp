@@ -19,6 +19,7 @@
 #include "compiler/ir/text.h"
 #include "compiler/ir/validate.h"
 #include "compiler/lower/cmat/prepare.h"
+#include "compiler/lower/operations.h"
 #include "compiler/lower/tiles/lower_to_tiles.h"
 #include "compiler/opt/passes.h"
 #include "compiler/sm90/matrix/fragments.h"
@@ -68,6 +69,7 @@ const std::map<std::string, Pass>& passes() {
       {"hoist-invariants", opt::hoist_invariants},
       {"lower-to-slices", [](ir::Shader& s) { return slice(s, cmat::linear_layout); }},
       {"lower-to-hopper-slices", [](ir::Shader& s) { return slice(s, sm90::matrix_layout); }},
+      {"legalize-matrices", lower::legalize_matrices},
       {"lower-to-tiles",
        [](ir::Shader& s) { return tiles::lower_to_tiles(s, {.lanes = 16}, cmat::linear_layout); }},
       {"merge-parameters", opt::merge_parameters},
@@ -75,7 +77,7 @@ const std::map<std::string, Pass>& passes() {
        [](ir::Shader& s) { return opt::promote_variables(s, opt::RunTimeOffsets::select); }},
       {"remove-dead-code", opt::remove_dead_code},
       {"scalarize", opt::scalarize},
-      {"simplify", opt::simplify},
+      {"simplify", [](ir::Shader& s) { return opt::simplify(s, {}); }},
       {"simplify-control-flow", opt::simplify_control_flow},
       {"sm90-lower-limits", sm90::lower_limits},
       {"sm90-merge-continues", sm90::merge_continues},

@@ -10,7 +10,7 @@ constexpr unsigned kMaxRounds = 6;
 
 void clean_up(Compilation& c) {
   for (unsigned round = 0; round < kMaxRounds; ++round) {
-    c.run("simplify", simplify);
+    c.run("simplify", simplify, c.caps);
     c.run("remove-dead-code", remove_dead_code);
     if (!c.run("simplify-control-flow", simplify_control_flow)) break;
   }
@@ -18,7 +18,7 @@ void clean_up(Compilation& c) {
 
 void hoist(Compilation& c) {
   // What has come out of different loops may now be equal.
-  if (c.run("hoist-invariants", hoist_invariants) && c.run("simplify", simplify)) {
+  if (c.run("hoist-invariants", hoist_invariants) && c.run("simplify", simplify, c.caps)) {
     c.run("remove-dead-code", remove_dead_code);
   }
 }

@@ -11,6 +11,8 @@ bool inline_calls(ir::Shader& shader);
 
 // Splits vector ALU ops, parameters and results into scalars. Ordinary matrices must be gone.
 bool scalarize(ir::Shader& shader);
+// Splits the parameters and results that are ordinary matrices into their columns.
+bool split_carried_matrices(ir::Shader& shader);
 
 // Whether a small variable is promoted even where an offset is known only at run time, using selects.
 enum class RunTimeOffsets : bool { stay_in_memory, select };
@@ -18,7 +20,8 @@ enum class RunTimeOffsets : bool { stay_in_memory, select };
 bool promote_variables(ir::Shader& shader, RunTimeOffsets run_time_offsets);
 
 // Folds constants, applies the algebraic rules and merges equal values, in one walk.
-bool simplify(ir::Shader& shader);
+// No rule turns an op that the target has into one that it lacks.
+bool simplify(ir::Shader& shader, const Capabilities& caps);
 
 // Folds what the ranges of integers decide.
 bool fold_ranges(ir::Shader& shader);

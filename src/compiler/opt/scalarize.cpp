@@ -9,10 +9,6 @@ namespace {
 
 using namespace ir;
 
-bool has_vector(ValueSpan values) {
-  return std::ranges::any_of(values, [](Value value) { return value->type.is_vector(); });
-}
-
 Value split_alu(Builder& b, const Instr* instr) {
   b.mode = instr->mode;
   Values components(instr->type.rows);
@@ -24,50 +20,64 @@ Value split_alu(Builder& b, const Instr* instr) {
   return b.vec(components);
 }
 
-void split_args(Builder& b, Instr* instr) {
-  Values scalars;
-  for (Value arg : instr->args()) {
-    if (!arg->type.is_vector()) scalars.push_back(arg);
-    for (unsigned i = 0; arg->type.is_vector() && i < arg->type.rows; ++i) scalars.push_back(b.extract(arg, i));
-  }
-  b.shader.set_args(instr, scalars);
+// 0 for a value that stays whole.
+unsigned part_count(Value value, Form form) {
+  const Type type = value->type;
+  return type.form != form || type.is_scalar() ? 0 : type.is_matrix() ? type.columns : type.rows;
 }
 
-// Returns the parameters or results with each vector split, and rebuilds the vectors at the cursor.
-Values split_definitions(Builder& b, ValueSpan values) {
-  Values scalars;
+bool any_splits(ValueSpan values, Form form) {
+  return std::ranges::any_of(values, [&](Value value) { return part_count(value, form) != 0; });
+}
+
+void split_args(Builder& b, Instr* instr, Form form) {
+  Values parts;
+  for (Value arg : instr->args()) {
+    if (part_count(arg, form) == 0) parts.push_back(arg);
+    for (unsigned i = 0; i < part_count(arg, form); ++i) parts.push_back(b.extract(arg, i));
+  }
+  b.shader.set_args(instr, parts);
+}
+
+// Returns the parameters or results with each one split, and rebuilds the wholes at the cursor.
+Values split_definitions(Builder& b, ValueSpan values, Form form) {
+  Values parts;
   for (Value value : values) {
-    if (!value->type.is_vector()) {
-      scalars.push_back(value);
+    const unsigned count = part_count(value, form);
+    if (count == 0) {
+      parts.push_back(value);
       continue;
     }
-    for (unsigned i = 0; i < value->type.rows; ++i) scalars.push_back(b.shader.create(*value, value->type.scalar, {}));
-    value->replace_with(b.vec(ValueSpan(scalars).last(value->type.rows)));
+    const Type type = value->type;
+    const Type part(type.scalar, type.is_matrix() ? type.rows : 1);
+    for (unsigned i = 0; i < count; ++i) parts.push_back(b.shader.create(*value, part, {}));
+    const ValueSpan own = ValueSpan(parts).last(count);
+    value->replace_with(type.is_matrix() ? b.matrix(type, own) : b.vec(own));
   }
-  return scalars;
+  return parts;
 }
 
-bool split_region(Builder& b, Region& region) {
+bool split_region(Builder& b, Region& region, Form form) {
   bool changed = false;
   for (Instr* instr : region) {
     b.stand_in_for(instr);
-    if (instr->is(Trait::alu) && instr->type.is_vector()) {
+    if (form == Form::vector && instr->is(Trait::alu) && instr->type.is_vector()) {
       instr->replace_with(split_alu(b, instr));
       changed = true;
-    } else if ((instr->is(Trait::jump) || instr->op == Op::loop) && has_vector(instr->args())) {
-      split_args(b, instr);
+    } else if ((instr->is(Trait::jump) || instr->op == Op::loop) && any_splits(instr->args(), form)) {
+      split_args(b, instr, form);
       changed = true;
     }
     if (!instr->is(Trait::construct)) continue;
-    if (has_vector(instr->params())) {
+    if (any_splits(instr->params(), form)) {
       b.cursor = Cursor::start_of(instr->region());
-      b.shader.set_params(instr, split_definitions(b, instr->params()));
+      b.shader.set_params(instr, split_definitions(b, instr->params(), form));
     }
-    if (has_vector(instr->results())) {
+    if (any_splits(instr->results(), form)) {
       b.cursor = Cursor::after(instr);
-      b.shader.set_results(instr, split_definitions(b, instr->results()));
+      b.shader.set_results(instr, split_definitions(b, instr->results(), form));
     }
-    for (Region& inner : instr->regions()) changed |= split_region(b, inner);
+    for (Region& inner : instr->regions()) changed |= split_region(b, inner, form);
   }
   return changed;
 }
@@ -76,7 +86,12 @@ bool split_region(Builder& b, Region& region) {
 
 bool scalarize(Shader& shader) {
   Builder b(shader);
-  return split_region(b, shader.body());
+  return split_region(b, shader.body(), Form::vector);
+}
+
+bool split_carried_matrices(Shader& shader) {
+  Builder b(shader);
+  return split_region(b, shader.body(), Form::matrix);
 }
 
 }  // namespace tessera::opt

@@ -20,7 +20,8 @@ constexpr Mode kFloatModes = Mode::exact | Mode::keep_specials;
 // The values computed so far in the open regions. Two instructions merge only within one epoch.
 class AvailableValues {
  public:
-  explicit AvailableValues(uint32_t expected) : entries_(std::bit_ceil(std::clamp(expected / 2, 64U, 8192U))) {}
+  explicit AvailableValues(uint32_t expected)
+      : entries_(std::bit_ceil(std::clamp(expected / 2, 64U, 8192U))) {}
 
   void enter_region() {
     stack_.push_back(static_cast<uint32_t>(is_open_.size()));
@@ -97,7 +98,8 @@ Value reassembled_vector(const Instr* vec) {
 
 class Simplifier {
  public:
-  explicit Simplifier(Shader& shader) : shader_(shader), b_(shader), available_(shader.value_count()) {}
+  Simplifier(Shader& shader, const Capabilities& caps)
+      : shader_(shader), caps_(caps), b_(shader), available_(shader.value_count()) {}
 
   bool run() {
     visit(shader_.body());
@@ -149,7 +151,8 @@ class Simplifier {
         b_.stand_in_for(instr);
         return b_.splat(b_.constant(instr->type.scalar, 0), instr->type.rows);
       case Op::store:
-        return instr->arg(Role::enable)->equals(0) || instr->arg(Role::value)->is_undef() ? b_.undef() : nullptr;
+        return instr->arg(Role::enable)->equals(0) || instr->arg(Role::value)->is_undef() ? b_.undef()
+                                                                                          : nullptr;
       default: return nullptr;
     }
   }
@@ -165,7 +168,14 @@ class Simplifier {
     if (Value folded = fold(shader_, instr->op, instr->type, instr->args(), instr->mode)) return folded;
     if (!instr->type.is_scalar() && !instr->type.is_cmat()) return nullptr;
     b_.stand_in_for(instr);
-    return apply_algebraic_rules(b_, instr);
+    Instr* const before = instr->prev;
+    Value replacement = apply_algebraic_rules(b_, instr);
+    for (const Instr* added = instr->prev; added != before; added = added->prev) {
+      if (caps_.has(added) || !caps_.has(instr)) continue;
+      while (instr->prev != before) instr->prev->remove();
+      return nullptr;
+    }
+    return replacement;
   }
 
   Value earlier_equal(Instr* instr) {
@@ -178,7 +188,8 @@ class Simplifier {
     }
     Value earlier = available_.find_or_add(instr, epoch);
     // It serves both from now on, so it takes the stricter mode.
-    if (earlier) earlier->mode = ((earlier->mode | instr->mode) & kFloatModes) | (earlier->mode & instr->mode);
+    if (earlier)
+      earlier->mode = ((earlier->mode | instr->mode) & kFloatModes) | (earlier->mode & instr->mode);
     return earlier;
   }
 
@@ -191,6 +202,7 @@ class Simplifier {
   }
 
   Shader& shader_;
+  const Capabilities& caps_;
   Builder b_;
   AvailableValues available_;
   bool changed_ = false;
@@ -204,6 +216,6 @@ class Simplifier {
 
 }  // namespace
 
-bool simplify(Shader& shader) { return Simplifier(shader).run(); }
+bool simplify(Shader& shader, const Capabilities& caps) { return Simplifier(shader, caps).run(); }
 
 }  // namespace tessera::opt

@@ -107,7 +107,7 @@ void emit(Compilation& c, Kernel& kernel) {
   if (c.run("overlap-iterations", overlap_iterations)) opt::optimize(c);
   c.run("merge-continues", merge_continues);
   if (c.run("pair-halves", pair_halves)) {
-    c.run("simplify", opt::simplify);
+    c.run("simplify", opt::simplify, c.caps);
     c.run("remove-dead-code", opt::remove_dead_code);
   }
 

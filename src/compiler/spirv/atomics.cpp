@@ -97,8 +97,7 @@ void atomic(Reader& r, Op op) {
   const Pointer pointer = r.pointer(0);
   const Type& type = *pointer.pointee;
   const Space space = pointer.place.space;
-  r.require(type.kind == Kind::scalar && (type.ir.bits() >= 32 || type.ir == Scalar::f16),
-            "atomics on this type are not supported");
+  r.require(type.kind == Kind::scalar && type.ir.bits() >= 32, "atomics on this type are not supported");
   r.require(space == Space::global || space == Space::shared, "atomics need a buffer or shared memory");
   require_writable(r, pointer);
   const Scope scope = r.scope(r.in[1]);

@@ -5,7 +5,7 @@
 
 #include "compiler/limits.h"
 #include "compiler/spirv/reader.h"
-
+#include "util/bits.h"
 
 namespace tessera::spirv {
 namespace {
@@ -49,7 +49,7 @@ Values built_in_value(ir::Builder& b, const Instruction& variable, uint32_t buil
     case spv::BuiltInSubgroupSize: return {b.i32(b.shader.subgroup_size)};
     case spv::BuiltInSubgroupLocalInvocationId: return {b.subgroup_invocation()};
     case spv::BuiltInSubgroupId: return {b.subgroup_id()};
-    case spv::BuiltInNumSubgroups: return {b.subgroup_count()};
+    case spv::BuiltInNumSubgroups: return {b.i32(divide_up(b.shader.invocations(), b.shader.subgroup_size))};
     case spv::BuiltInSubgroupEqMask: return mask(Relation::eq);
     case spv::BuiltInSubgroupGeMask: return mask(Relation::ge);
     case spv::BuiltInSubgroupGtMask: return mask(Relation::gt);
@@ -89,11 +89,14 @@ Pointer descriptor_variable(Reader& r, const Instruction& variable, const Type& 
   const Decorations& decorations = r.module.decorations(variable.result);
   const Type& element = without_arrays(type);
   const bool is_handle = element.kind >= Kind::image && element.kind <= Kind::sampled_image;
-  variable.require(variable[0] == spv::StorageClassUniformConstant ? is_handle : element.kind == Kind::structure,
-                   "no descriptor has its type");
+  variable.require(
+      variable[0] == spv::StorageClassUniformConstant ? is_handle : element.kind == Kind::structure,
+      "no descriptor has its type");
   variable.require(decorations.has(spv::DecorationDescriptorSet) && decorations.has(spv::DecorationBinding),
                    "it has no DescriptorSet or no Binding");
-  Place place = {.space = Space::global, .access = decorated_access(decorations), .descriptors = variable.result,
+  Place place = {.space = Space::global,
+                 .access = decorated_access(decorations),
+                 .descriptors = variable.result,
                  .may_alias = decorations.has(spv::DecorationAliased)};
   if (variable[0] == spv::StorageClassUniform && !is_decorated(r, element, spv::DecorationBufferBlock)) {
     place.access = Access::read_only;
@@ -121,7 +124,8 @@ Pointer global_variable(Reader& r, const Instruction& variable, const Type& type
     }
   }
   const Access access = decorated_access(r.module.decorations(variable.result)) & Access::ordered;
-  return {&type, r.b.address_of(found->second),
+  return {&type,
+          r.b.address_of(found->second),
           {.space = space, .access = access, .align = align, .holds_whole_pointer = is_whole_pointer}};
 }
 
@@ -144,7 +148,8 @@ class TableFinder {
       case spv::OpVariable: return add(in);
       case spv::OpAccessChain:
       case spv::OpInBoundsAccessChain:
-        if (const auto root = roots_.find(in[0]); root != roots_.end()) roots_.emplace(in.result, root->second);
+        if (const auto root = roots_.find(in[0]); root != roots_.end())
+          roots_.emplace(in.result, root->second);
         return;
       case spv::OpStore: return write(in[0], in[1]);
       case spv::OpCopyMemory:
@@ -191,7 +196,8 @@ class TableFinder {
 
 void find_constant_tables(Reader& r) {
   TableFinder finder(r);
-  for (Instruction in = r.module.first(); !r.module.is_past_end(in); in = r.module.after(in)) finder.visit(in);
+  for (Instruction in = r.module.first(); !r.module.is_past_end(in); in = r.module.after(in))
+    finder.visit(in);
 }
 
 Pointer variable_pointer(Reader& r, const Instruction& variable) {
@@ -217,7 +223,8 @@ Pointer variable_pointer(Reader& r, const Instruction& variable) {
     case spv::StorageClassInput: return built_in_variable(r, variable, type);
     case spv::StorageClassPushConstant:
       variable.require(type.size <= kMaxPushConstantBytes, "its size is over the limit for push constants");
-      return {&type, {r.b.push_constant_base(), r.b.i32(0), r.b.i32(type.size), r.b.boolean(true)},
+      return {&type,
+              {r.b.push_constant_base(), r.b.i32(0), r.b.i32(type.size), r.b.boolean(true)},
               {.space = Space::argument, .access = Access::read_only, .align = kBaseAlign}};
     case spv::StorageClassUniform:
     case spv::StorageClassUniformConstant:
@@ -239,7 +246,8 @@ Leaves read_handle(Reader& r, const Pointer& pointer) {
 Pointer read_buffer_descriptor(Reader& r, const Pointer& pointer) {
   const std::pair<uint32_t, uint32_t> slot = set_and_binding(r, pointer);
   auto field = [&](Scalar type, uint32_t offset) {
-    return r.b.descriptor_read(type, pointer.address.offset, DescriptorKind::buffer, slot.first, slot.second, offset);
+    return r.b.descriptor_read(type, pointer.address.offset, DescriptorKind::buffer, slot.first, slot.second,
+                               offset);
   };
   Pointer buffer = pointer;
   buffer.address = {field(Scalar::i64, offsetof(BufferDescriptor, address)), r.b.i32(0),

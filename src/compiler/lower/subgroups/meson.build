@@ -1,0 +1,6 @@
+compiler_sources += files(
+  'ballots.cpp',
+  'scans.cpp',
+  'shuffles.cpp',
+  'subgroups.cpp',
+)
