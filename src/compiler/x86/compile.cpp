@@ -90,7 +90,6 @@ Capabilities capabilities(const Target& target) {
   Capabilities caps;
   caps.lanes = avx512 ? 16 : 8;
   caps.vector_registers = avx512 ? 32 : 16;
-  caps.has_fast_byte_dot = avx512 && target.extensions & kVnni;
   caps.has_fast_byte_dot = (target.extensions & kVnni) != 0;
   caps.is_native = [target](const ir::Operation& operation, Scalar result, Scalar source) {
     if (operation.is(ir::Trait::alu)) return has_arithmetic(target, operation.op, result, source);

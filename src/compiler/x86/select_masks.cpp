@@ -115,6 +115,16 @@ Lanes Selector::select_blend(ir::Value instr) {
     std::swap(if_true, if_false);
   }
   bool wide = is_wide(instr);
+  if (condition->op == Op::flt && instr->type.bits() >= 32) {
+    // These two are exactly "a < b ? a : b" and "a > b ? a : b".
+    bool is_least = condition->arg(0) == if_true && condition->arg(1) == if_false;
+    if (is_least || (condition->arg(1) == if_true && condition->arg(0) == if_false)) {
+      Opcode opcode = is_least ? (wide ? vminpd : vminps) : (wide ? vmaxpd : vmaxps);
+      return each_half(instr, [&](unsigned half) {
+        return b_.vector(opcode, {lanes(if_true)[half], lanes(if_false)[half]});
+      });
+    }
+  }
   Value whole = mask(condition);
   Lanes masks = !wide || is_uniform(condition) ? Lanes{whole, whole} : split_mask(whole);
   return each_half(instr, [&](unsigned half) {
