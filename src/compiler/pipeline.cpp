@@ -14,6 +14,7 @@
 #include "compiler/sm90/matrix/lower.h"
 #include "compiler/sm90/sm90.h"
 #include "compiler/spirv/read.h"
+#include "compiler/x86/compile.h"
 #include "tessera/compiler.h"
 #include "util/text.h"
 
@@ -45,6 +46,8 @@ void lower_to_tiles(Compilation& c) {
 
 BackEnd back_end(Isa isa) {
   switch (isa) {
+    case Isa::avx2:
+    case Isa::avx512: return {x86::capabilities, lower_to_tiles, x86::emit, true};
     case Isa::sm90: return {sm90::capabilities, sm90::lower_matrices, sm90::emit, false};
     default:
       return {[](const Target&) { return Capabilities{}; }, [](Compilation&) {}, emit_for_interpreter, true};

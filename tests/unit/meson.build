@@ -9,6 +9,7 @@ unit_sources = files(
   'sm90_hazards_test.cpp',
   'thread_pool_test.cpp',
   'x86_encoding_test.cpp',
+  'x86_selection_test.cpp',
 )
 
 test('unit', executable('unit', unit_sources, include_directories: test_includes, cpp_pch: test_pch,

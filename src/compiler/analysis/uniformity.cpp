@@ -192,11 +192,12 @@ Uniformity::Fact Uniformity::of_alu(const Instr* instr) {
 
   const LaneShape shape = shapes_.of_alu(instr, std::span(operands, instr->arg_count()));
   if (least == Level::invocation || shape.is_uniform()) result.shape = shape;
-  if (result.shape.is_uniform()) result.level = std::max(result.level, Level::slice);
+  if (result.shape.is_uniform() && options_.shapes_decide)
+    result.level = std::max(result.level, Level::slice);
   if (least >= Level::subgroup) return result;
 
   result.subgroup_bits = subgroup_bits(instr);
-  if (result.subgroup_bits != 0) return result;
+  if (result.subgroup_bits != 0 || (options_.lanes != 0 && result.level == Level::invocation)) return result;
   result.level = Level::subgroup;
   if (!result.shape.is_uniform()) result.shape = LaneShape::uniform();
   return result;
@@ -235,15 +236,17 @@ Uniformity::Fact Uniformity::of_intrinsic(const Instr* instr) {
   switch (instr->op) {
     case Op::local_invocation_index:
     case Op::subgroup_invocation: return {has_shapes ? shapes_.consecutive() : LaneShape{}, in_subgroup};
-    case Op::slice_start:
-      return {LaneShape::uniform(0, has_shapes ? std::countr_zero(options_.lanes) : 0), in_subgroup,
-              Level::slice};
+    case Op::slice_start: {
+      const uint32_t bits = in_subgroup & ~(instr->align() - 1);
+      return {LaneShape::uniform(0, std::countr_zero(instr->align())), bits,
+              bits != 0 ? Level::slice : Level::subgroup};
+    }
     case Op::lanes: {
       const bool has_shape = has_shapes && (instr->type == Scalar::i32 || instr->type == Scalar::i64);
       if (!has_shape) return {};
       LaneShape shape = shapes_.of_constants(instr->args());
       if (instr->type == Scalar::i64) shape = analysis::meet(shape, {shape.offsets, shape.residue, 0, true});
-      return {shape, ~0U, shape.is_uniform() ? Level::slice : Level::invocation};
+      return {shape};
     }
     case Op::subgroup_id: return at_level(Level::subgroup);
     case Op::read_lane:

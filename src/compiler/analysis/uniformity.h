@@ -20,6 +20,8 @@ inline Level level_of(ir::Scope scope) {
 struct UniformityOptions {
   // The lanes of a slice, at most kMaxLanes. With 0 only uniform values have shapes.
   uint32_t lanes = 0;
+  // Whether a value with a uniform shape is uniform even if its operands are not, as with index / lanes.
+  bool shapes_decide = false;
   // For a program that is about to be predicated: the group that runs each construct in lockstep. What is
   // less uniform than a construct needs then counts as not uniform at all.
   const ir::ValueMap<Level>* lockstep = nullptr;

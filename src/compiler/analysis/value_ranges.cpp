@@ -7,6 +7,7 @@
 #include <optional>
 #include <utility>
 
+#include "compiler/analysis/lane_shape.h"
 #include "compiler/ir/arithmetic.h"
 #include "compiler/ir/walk.h"
 #include "util/bits.h"
@@ -22,6 +23,11 @@ constexpr unsigned kMaxConditionDepth = 4;
 uint64_t largest(const Instr* value) { return low_mask(value->type.bits()); }
 uint64_t largest_signed(const Instr* value) { return largest(value) >> 1; }
 bool is_tracked(const Instr* value) { return value->type.is_scalar() && !is_float(value->type.scalar); }
+
+bool is_in_collective(const Instr* instr) {
+  while (instr->parent != nullptr && instr->op != Op::collective) instr = instr->parent->owner;
+  return instr->op == Op::collective;
+}
 
 unsigned trailing_zeros(const Range& range) { return std::countr_zero(range.bits); }
 
@@ -240,7 +246,10 @@ Range ValueRanges::of_instruction(const Instr* instr) const {
   const uint32_t subgroups = divide_up(shader_.invocations(), shader_.subgroup_size);
   switch (instr->op) {
     case Op::local_invocation_index: return make_range(0, shader_.invocations() - 1);
-    case Op::subgroup_invocation: return make_range(0, shader_.subgroup_size - 1);
+    case Op::subgroup_invocation:
+      return make_range(0, is_in_collective(instr) ? kMaxLanes - 1 : shader_.subgroup_size - 1);
+    case Op::slice_start:
+      return make_range(0, shader_.invocations(instr->scope()) - 1, ~uint64_t{instr->align() - 1});
     case Op::subgroup_id: return make_range(0, subgroups - 1);
     case Op::subgroup_count: return exactly(subgroups);
     case Op::bit_count: return make_range(0, std::popcount((*this)[instr->arg(0)].bits));

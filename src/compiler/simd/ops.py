@@ -1,7 +1,7 @@
 """The ops of SIMD form (see simd.h), on W lanes that are all active."""
 
 from compiler.ir.core_ops import ALU_OP, SCOPE
-from compiler.ir.memory_ops import MEMORY, SPACE
+from compiler.ir.memory_ops import ALIGN, MEMORY, SPACE
 from compiler.ir.table import ADDRESS, PER_INVOCATION, PURE, READS, WRITES, Trait, intrinsic
 
 intrinsic("run_length", "i32", "", PURE, doc="How many workgroups to run along x, from workgroup_id on.")
@@ -31,7 +31,7 @@ intrinsic("uniform_exchange", "any", f"{ADDRESS} value:any", ONCE, [SPACE, SCOPE
 intrinsic("uniform_compare_exchange", "any", f"{ADDRESS} expected:any value:any", ONCE, [SPACE, SCOPE])
 
 # The rest exist only between the passes of simd/.
-intrinsic("slice_start", "i32", "", PURE, doc="The local_invocation_index of the slice's first lane.")
+intrinsic("slice_start", "i32", "", PURE, [SCOPE, ALIGN], "The index in the scope of the first of `align` lanes.")
 intrinsic("workgroup_any", "boolean", "value:boolean", PURE)
 intrinsic(
     "first_where",

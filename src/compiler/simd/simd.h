@@ -22,8 +22,7 @@ namespace tessera::simd {
 // Takes fully lowered IR, with its variables laid out, and leaves it optimised.
 void vectorize(Compilation& compilation);
 
-// Whether `vectorize` takes this subgroup op, for Capabilities::is_native. Those that it takes, it takes on
-// every scalar type but boolean, and votes and ballots on booleans.
+// Whether `vectorize` takes this subgroup op, for Capabilities::is_native.
 bool takes_subgroup_op(const ir::Operation& operation, Scalar source);
 
 }  // namespace tessera::simd

@@ -1,0 +1,144 @@
+// Decides which lane runs which invocation.
+#include <algorithm>
+#include <bit>
+
+#include "compiler/ir/walk.h"
+#include "compiler/simd/lane_builder.h"
+#include "compiler/simd/lockstep.h"
+#include "compiler/simd/passes.h"
+#include "util/bits.h"
+
+namespace tessera::simd {
+namespace {
+
+using namespace ir;
+
+// Whether any code outside collectives depends on a subgroup's invocations running together.
+bool couples_subgroups(const Region& region) {
+  for (const Instr* instr : region) {
+    if (is_cross_lane(instr)) {
+      if (!instr->has(Attribute::scope) || instr->scope() < Scope::workgroup) return true;
+    } else if (std::ranges::any_of(instr->regions(), couples_subgroups)) {
+      return true;
+    }
+  }
+  return false;
+}
+
+class LaneAssigner {
+ public:
+  LaneAssigner(Shader& shader, uint32_t lanes) : shader_(shader), b_(shader, lanes), seen_as_(shader) {}
+
+  void run() {
+    Region program;
+    program.splice_before(nullptr, shader_.body().first, nullptr);
+    b_.cursor = Cursor::end_of(shader_.body());
+    Value is_invocation = number_invocations(couples_subgroups(program));
+
+    // Returning becomes leaving this, since the function goes on with the next slice.
+    body_ = is_invocation->equals(1) ? b_.scope() : b_.if_(is_invocation);
+    body_->region().splice_before(nullptr, program.first, nullptr);
+    if (body_->op == Op::if_) b_.fill(body_->region(1), [] { return Values{}; });
+    b_.break_(shader_.entry());
+    visit(body_->region(), nullptr);
+  }
+
+ private:
+  // Computes the IDs, gives the shader its new sizes, and returns which lanes hold an invocation.
+  Value number_invocations(bool is_coupled) {
+    const uint32_t count = shader_.invocations(), size = shader_.subgroup_size, lanes = b_.width;
+    const uint32_t subgroups = divide_up(count, size);
+    subgroup_count_ = b_.i32(subgroups);
+    shader_.subgroup_size = is_coupled ? std::max(lanes, std::min(size, std::bit_ceil(count))) : lanes;
+
+    index_ = b_.local_invocation_index();
+    subgroup_invocation_ = is_coupled ? b_.subgroup_invocation() : b_.iand(index_, size - 1);
+    uint32_t used_lanes = count;
+    Value is_invocation = b_.boolean(true);
+    if (is_coupled && size < lanes) {
+      // A narrow subgroup has a slice to itself.
+      used_lanes = subgroups * lanes;
+      subgroup_id_ = b_.ushr(index_, std::countr_zero(lanes));
+      index_ = b_.iadd(b_.ishl(subgroup_id_, std::countr_zero(size)), subgroup_invocation_);
+      is_invocation = b_.ult(subgroup_invocation_, size);
+    } else {
+      subgroup_id_ = b_.ushr(index_, std::countr_zero(size));
+    }
+    shader_.workgroup_size = {align_up(used_lanes, shader_.subgroup_size), 1, 1};
+    const bool has_spare_lanes = count % std::min(is_coupled ? size : lanes, shader_.subgroup_size) != 0;
+    return has_spare_lanes ? b_.both(is_invocation, b_.ult(index_, count)) : is_invocation;
+  }
+
+  Value system_value(const Instr* instr, const Instr* collective) {
+    switch (instr->op) {
+      case Op::local_invocation_index: return index_;
+      case Op::subgroup_invocation: return collective ? b_.lane_index() : subgroup_invocation_;
+      case Op::subgroup_id: return subgroup_id_;
+      case Op::subgroup_count: return subgroup_count_;
+      default: return nullptr;
+    }
+  }
+
+  Value seen_in(Instr* collective, Value value) {
+    if (is_constant_vector(value) || value->is_undef() || value->is_inside(collective)) return value;
+    auto& [last_collective, seen] = seen_as_[value];
+    if (last_collective == collective) return seen;
+    b_.stand_in_for(collective);
+    Values components = b_.components(value);
+    for (Value& component : components) component = b_.first_where(component, true, collective->scope());
+    last_collective = collective;
+    return seen = b_.vec(components);
+  }
+
+  void visit(Region& region, Instr* collective) {
+    for (Instr* instr : region) {
+      if (Value value = system_value(instr, collective)) {
+        instr->replace_with(value);
+        continue;
+      }
+      // One thread runs the whole workgroup.
+      if (instr->op == Op::fence && instr->scope() <= Scope::workgroup) instr->remove();
+      if (instr->is_break_to(shader_.entry())) instr->set_target(body_);
+      for (unsigned i = 0; collective != nullptr && i < instr->arg_count(); ++i) {
+        instr->set_arg(i, seen_in(collective, instr->arg(i)));
+      }
+      for (Region& inner : instr->regions()) visit(inner, instr->op == Op::collective ? instr : collective);
+    }
+  }
+
+  Shader& shader_;
+  LaneBuilder b_;
+  Instr* body_ = nullptr;
+  Value index_ = nullptr, subgroup_invocation_ = nullptr, subgroup_id_ = nullptr, subgroup_count_ = nullptr;
+  // What the latest collective to use a value sees in its place.
+  ValueMap<std::pair<const Instr*, Value>> seen_as_;
+};
+
+}  // namespace
+
+bool assign_lanes(Shader& shader, uint32_t lanes) {
+  LaneAssigner(shader, lanes).run();
+  return true;
+}
+
+bool loop_over_workgroups(Shader& shader) {
+  Region program;
+  program.splice_before(nullptr, shader.body().first, shader.body().last);
+  Builder b(shader, Cursor::start_of(shader.body()));
+  Value first = b.workgroup_id(0);
+  Value end = b.iadd(first, b.run_length());
+  Instr* loop = b.loop({first}, Unroll::never);
+  b.fill(loop->region(), [&] {
+    loop->region().splice_before(nullptr, program.first, nullptr);
+    Value next = b.iadd(loop->param(0), 1);
+    b.break_if(b.uge(next, end), loop);
+    b.continue_(loop, {next});
+    return Values{};
+  });
+  for_each_inside(loop, [&](Instr* instr) {
+    if (instr->op == Op::workgroup_id && instr->axis() == 0) instr->replace_with(loop->param(0));
+  });
+  return true;
+}
+
+}  // namespace tessera::simd

@@ -1,0 +1,63 @@
+#include "compiler/simd/masking.h"
+
+#include <algorithm>
+
+#include "compiler/simd/cross_lane.h"
+
+namespace tessera::simd {
+
+using namespace ir;
+
+namespace {
+
+// What split_lanes leaves of an offset with a known shape.
+bool has_constant_spread(const Instr* offset) {
+  return offset->op == Op::lanes || (offset->op == Op::iadd && offset->arg(1)->op == Op::lanes);
+}
+
+// A load that tests its limit can do no harm in idle lanes, and costs them nothing unless it is a gather.
+Value lanes_that_may_load(LaneBuilder& b, const Instr* load, Level level, const Mask& mask) {
+  const Address address = load->address();
+  const bool is_checked =
+      !address.limit->equals(kNoLimit) || (load->space() == Space::argument && address.offset->is_constant());
+  if (level == Level::invocation)
+    return is_checked && has_constant_spread(address.offset) ? b.boolean(true) : mask.lanes;
+  if (is_checked || (mask.is_occupied && level >= mask.group)) return b.boolean(true);
+  return any_in(b, std::min(level, mask.group), mask.lanes);
+}
+
+}  // namespace
+
+Value any_in(LaneBuilder& b, Level group, Value mask) {
+  if (mask->is_constant()) return mask;
+  return group == Level::slice      ? b.any_lane(mask)
+         : group == Level::subgroup ? b.vote_any(mask)
+                                    : b.workgroup_any(mask);
+}
+
+void apply_mask(LaneBuilder& b, Instr* instr, Level level, const Mask& mask) {
+  // Whether it wraps was known only for the lanes that ran it.
+  instr->mode = instr->mode & (Mode::exact | Mode::keep_specials);
+  if (instr->op == Op::shuffle && level >= Level::subgroup) instr->op = Op::read_invocation;
+  if (mask.lanes->equals(1)) return;
+  if (instr->is(Trait::addressed)) {
+    Value lanes = instr->op == Op::load ? lanes_that_may_load(b, instr, level, mask) : mask.lanes;
+    return instr->set_arg(Role::enable, b.both(instr->arg(Role::enable), lanes));
+  }
+  switch (instr->op) {
+    case Op::vote_any:
+    case Op::ballot_word: return instr->set_arg(0, b.both(instr->arg(0), mask.lanes));
+    case Op::vote_all: return instr->set_arg(0, b.either(instr->arg(0), b.opposite(mask.lanes)));
+    case Op::first_where: return instr->set_arg(Role::condition, mask.lanes);
+    case Op::reduce:
+    case Op::clustered_reduce:
+    case Op::inclusive_scan:
+    case Op::exclusive_scan: {
+      Value neutral = identity_of(b, instr->alu_op(), instr->type.scalar);
+      return instr->set_arg(0, b.select(mask.lanes, instr->arg(0), neutral));
+    }
+    default: return;
+  }
+}
+
+}  // namespace tessera::simd

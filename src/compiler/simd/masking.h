@@ -1,0 +1,24 @@
+// Makes one instruction do, with all lanes active, what it did with only some.
+#pragma once
+
+#include "compiler/simd/lane_builder.h"
+#include "compiler/simd/lockstep.h"
+
+namespace tessera::simd {
+
+// The lanes that would have been active.
+struct Mask {
+  ir::Value lanes;
+  // The group that runs this code in lockstep, and whether one of its lanes is known to be in the mask.
+  Level group;
+  bool is_occupied;
+};
+
+// Whether any lane of the group is in the mask.
+ir::Value any_in(LaneBuilder& b, Level group, ir::Value mask);
+
+// For an instruction that is no construct and no jump, and whose value is uniform at `level`. What it needs
+// is emitted at the cursor.
+void apply_mask(LaneBuilder& b, ir::Instr* instr, Level level, const Mask& mask);
+
+}  // namespace tessera::simd

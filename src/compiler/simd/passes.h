@@ -1,0 +1,50 @@
+// The steps of `vectorize`, in order. A slice is the `lanes` invocations that share a vector register.
+#pragma once
+
+#include <cstdint>
+
+#include "compiler/capabilities.h"
+#include "compiler/ir/ir.h"
+
+namespace tessera::simd {
+
+// Deals the invocations out to lanes. Afterwards the workgroup is a line of whole subgroups and a subgroup is
+// whole slices; the only IDs left are local_invocation_index and subgroup_invocation; the body is one
+// construct; and a collective sees outer values only through first_where.
+bool assign_lanes(ir::Shader& shader, uint32_t lanes);
+
+// Adds barriers that the program does not need, where running in lockstep is faster or needs less code.
+bool place_barriers(ir::Shader& shader, const Capabilities& caps);
+
+// Moves local memory into the shared space, interleaved by invocation.
+bool interleave_locals(ir::Shader& shader, uint32_t lanes);
+
+// Rewrites each integer of known shape as a uniform base plus a constant vector.
+bool split_lanes(ir::Shader& shader, uint32_t lanes);
+
+// Replaces divergent control flow with masks. Afterwards all invocations are always active, and a branch is
+// uniform over the group that runs it in lockstep.
+bool predicate(ir::Shader& shader, uint32_t lanes);
+
+// Drops the limits of shared accesses that no lane can exceed, enabled or not.
+bool drop_safe_limits(ir::Shader& shader);
+
+// Makes loops over slices of the code between barriers. Afterwards the workgroup is one slice.
+bool loop_over_slices(ir::Shader& shader, const Capabilities& caps);
+
+// Leaves only uniform atomics on global memory.
+bool lower_atomics(ir::Shader& shader, const Capabilities& caps);
+
+// Turns gathers and scatters into whole-vector accesses and permutes where the addresses allow.
+bool lower_accesses(ir::Shader& shader, const Capabilities& caps);
+
+// Folds ops on constant vectors.
+bool fold_lanes(ir::Shader& shader, uint32_t lanes);
+
+// Repeats the body for `run_length` workgroups.
+bool loop_over_workgroups(ir::Shader& shader);
+
+// Reserves 64-byte aligned room in the shared space and returns its base. Throws CompileError past the limit.
+ir::Value reserve_scratch(ir::Shader& shader, uint64_t bytes);
+
+}  // namespace tessera::simd
