@@ -43,7 +43,7 @@ bool alu(Shader& shader, const Capabilities& caps) {
     if (caps.has(instr)) return nullptr;
     if (Value converted = lower_conversion(b, caps, instr)) return converted;
     Value lowered =
-        is_float(instr->source_type().scalar) ? lower_float(b, caps, instr) : lower_integer(b, instr);
+        is_float(instr->arg(0)->type.scalar) ? lower_float(b, caps, instr) : lower_integer(b, instr);
     assert(lowered != nullptr);
     return lowered;
   };
