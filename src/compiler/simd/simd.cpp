@@ -15,7 +15,7 @@ void vectorize(Compilation& c) {
 
   c.run("predicate", predicate, lanes);
   c.run("fold-lanes", fold_lanes, lanes);
-  c.run("simplify", opt::simplify);
+  c.run("simplify", opt::simplify, c.caps);
   c.run("remove-dead-code", opt::remove_dead_code);
   c.run("simplify-control-flow", opt::simplify_control_flow);
   c.run("drop-safe-limits", drop_safe_limits);
