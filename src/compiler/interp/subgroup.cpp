@@ -153,7 +153,7 @@ class Subgroup {
 }  // namespace
 
 bool run_subgroup_op(Machine& m, const Instr* instr, LaneSpan lanes) {
-  if (instr->type.is_none() || !Subgroup(m, instr, lanes).result(lanes[0], 0)) return false;
+  if (instr->type.is_none() || !Subgroup(m, instr, lanes.first(1)).result(lanes[0], 0)) return false;
   const View result = m[instr];
   const bool is_uniform = instr->is(ir::Trait::subgroup_uniform);
   m.for_each_group(ir::Scope::subgroup, lanes, [&](LaneSpan active) {
