@@ -305,6 +305,9 @@ bool Machine::system_value(const Instr* instr, uint32_t lane, uint64_t& value) c
     case Op::clock: value = std::chrono::steady_clock::now().time_since_epoch().count(); break;
     case Op::variable_base: value = variable_offsets_[instr->variable()]; break;
     case Op::push_constant_base: value = 0; break;
+    case Op::constant_base:
+      value = reinterpret_cast<uint64_t>(shader.constant_data.data()) + instr->byte_offset();
+      break;
     default: return false;
   }
   return true;
