@@ -2,6 +2,7 @@ ir_sources = files(
   'lower_alu_test.cpp',
   'lower_subgroups_test.cpp',
   'random_optimizer_test.cpp',
+  'random_simd_test.cpp',
   'runner.cpp',
 )
 

@@ -162,17 +162,20 @@ Uniformity::Fact Uniformity::merged(const Frame& frame, Op jump_op, unsigned ind
   all.is_unset = true;
   Level taken = frame.together;
   const Instr* common = nullptr;
-  bool is_common = true;
+  bool is_common = true, is_partial = false;
   for (const Jump& jump : std::span(jumps_).subspan(frame.first_jump)) {
     if (jump.instr->target() != frame.construct || jump.instr->op != jump_op) continue;
     const Instr* value = jump.instr->arg(index);
     taken = std::min(taken, facts_[jump.instr].level);
+    is_partial |= value->is_undef();
     if (value->is_undef()) continue;
     all = meet(all, fact(value));
     is_common &= (common == nullptr || common == value) && depth_[value] <= jump.stable_depth;
     common = value;
   }
   if (!is_common) return capped(all, taken);
+  // One register can stand for both the value and undef, but the registers of two slices are not one.
+  if (is_partial) all = capped(all, std::max(taken, Level::slice));
   // Groups that have skipped the value's region do not have it.
   const size_t visible_depth = frames_.size() + (jump_op == Op::continue_ ? 1 : 0);
   const bool may_be_missing = options_.lockstep && common != nullptr && depth_[common] > visible_depth;
