@@ -79,6 +79,7 @@ const std::map<std::string, Pass>& passes() {
       {"scalarize", opt::scalarize},
       {"simplify", [](ir::Shader& s) { return opt::simplify(s, {}); }},
       {"simplify-control-flow", opt::simplify_control_flow},
+      {"sm90-convert-fields", sm90::convert_fields},
       {"sm90-lower-limits", sm90::lower_limits},
       {"sm90-merge-continues", sm90::merge_continues},
       {"sm90-overlap-iterations", sm90::overlap_iterations},

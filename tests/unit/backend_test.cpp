@@ -212,7 +212,8 @@ TEST(Backend, RandomProgramsKeepTheirMeaning) {
     std::vector<uint64_t> expected = Machine(false).run(function);
     PerFile limits{3 + seed % 2, seed % 4 ? 11 + seed % 13 : 255};
     if (seed % 5) remove_dead_code(function);
-    schedule(function, seed % 2 ? ScheduleGoal::latency : ScheduleGoal::pressure, limits);
+    schedule(function, limits);
+    if (seed % 2) hide_latency(function, limits);
     Allocation allocation = allocate_registers(function, limits, true);
     ASSERT_EQ(allocation.exhausted, kNoFile);
     lay_out_blocks(function);
@@ -308,7 +309,7 @@ TEST(Backend, LatencySchedulingHoistsLoadsUpToTheLimit) {
     sum = builder.define(kAdd, kGeneral, {sum, builder.define(kLoad, kGeneral, {})});
   builder.emit(kOutput, {}, {sum});
   finish(builder);
-  schedule(function, ScheduleGoal::latency, {4, 17});
+  hide_latency(function, {4, 17});
   EXPECT_EQ(register_demand(function)[kGeneral], 16U);
 }
 
@@ -319,7 +320,7 @@ TEST(Backend, PressureSchedulingSinksLoadsToTheirUses) {
   for (Value& value : loaded) value = builder.define(kLoad, kGeneral, {});
   for (Value value : loaded) builder.emit(kOutput, {}, {value});
   finish(builder);
-  schedule(function, ScheduleGoal::pressure, {4, 8});
+  schedule(function,  {4, 8});
   EXPECT_EQ(allocate_registers(function, {4, 8}, true).spills, 0U);
 }
 

@@ -4,6 +4,7 @@ compiler_sources += files(
   'check.cpp',
   'control_flow.cpp',
   'dead_code.cpp',
+  'hide_latency.cpp',
   'isolate.cpp',
   'liveness.cpp',
   'machine.cpp',

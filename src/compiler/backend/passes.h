@@ -18,11 +18,11 @@ PerFile all_registers(const Isa& isa);
 // Removes the instructions and block parameters that nothing needs.
 void remove_dead_code(Function& function);
 
-enum class ScheduleGoal : uint8_t {
-  pressure,  // For an out-of-order core: keep the order, except where another needs fewer spills.
-  latency,   // For an in-order core: hide latencies as far as the limits allow.
-};
-void schedule(Function& function, ScheduleGoal goal, const PerFile& limits);
+// Keeps each block's order, except where another needs fewer spills.
+void schedule(Function& function, const PerFile& limits);
+
+// For an in-order core: moves instructions up to fill stalls, as far as the limits allow.
+void hide_latency(Function& function, const PerFile& limits);
 
 // The most registers that each file needs at once, were nothing spilled.
 PerFile register_demand(const Function& function);

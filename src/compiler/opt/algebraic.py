@@ -65,6 +65,11 @@ for shift in (op.ishl, op.ushr, op.ishr):
     rule(shift(shift(a, j), k), shift(a, op.iadd(j, k)), "j->bits() + k->bits() < bit_size(type)")
 rule(op.ishl(op.iadd(a, j), k), op.iadd(op.ishl(a, k), op.ishl(j, k)), no_wrap=True)
 rule(op.ishl(op.imul(a, j), k), op.imul(a, op.ishl(j, k)), no_wrap=True)
+rule(
+    op.ishl(op.ushr(op.iadd(a, c), j), k),
+    op.iadd(op.ishl(op.ushr(a, j), k), op.ishl(op.ushr(c, j), k)),
+    "c->is_constant() && (c->bits() & low_mask(j->bits())) == 0 && k->bits() >= j->bits()",
+)
 rule(op.ishl(op.ushr(a, k), k), op.iand(a, op.ishl(Computed("builder.constant(type, -1)"), k)))
 rule(op.ushr(op.ishl(a, k), k), op.iand(a, op.ushr(Computed("builder.constant(type, -1)"), k)))
 rule(op.ubitfield_extract(a, j, k), op.iand(op.ushr(a, j), Computed("low_mask(k->bits())")))

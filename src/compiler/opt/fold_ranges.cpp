@@ -1,6 +1,7 @@
 // Uses what is known about the ranges of integers: comparisons, masks and clamps that cannot matter go, and
 // signed operations on values that cannot be negative become unsigned.
 #include <algorithm>
+#include <bit>
 
 #include "compiler/analysis/value_ranges.h"
 #include "compiler/ir/builder.h"
@@ -54,6 +55,18 @@ bool split_shifted_sum(Shader& shader, const ValueRanges& ranges, Instr* instr) 
   return true;
 }
 
+// A term that lies wholly above the mask does not matter. It is often the part that changes in a loop.
+bool drop_masked_term(const ValueRanges& ranges, Instr* instr) {
+  const Instr *sum = instr->arg(0), *mask = instr->arg(1);
+  if (sum->op != Op::iadd || !mask->is_constant()) return false;
+  for (unsigned side = 0; side < 2; ++side) {
+    if ((ranges[sum->arg(side)].bits & low_mask(std::bit_width(mask->bits()))) != 0) continue;
+    instr->set_arg(0, sum->arg(1 - side));
+    return true;
+  }
+  return false;
+}
+
 bool fold_alu(Shader& shader, const ValueRanges& ranges, Instr* instr) {
   const Range range = ranges[instr];
   Value same = range.is_constant()       ? shader.constant(instr->type.scalar, range.min)
@@ -63,6 +76,7 @@ bool fold_alu(Shader& shader, const ValueRanges& ranges, Instr* instr) {
     instr->replace_with(same);
     return true;
   }
+  if (instr->op == Op::iand) return drop_masked_term(ranges, instr);
   if (instr->op == Op::ushr) return split_shifted_sum(shader, ranges, instr);
   if (unsigned_twin(instr->op) == instr->op) return false;
   for (Value arg : instr->args()) {

@@ -23,25 +23,32 @@ struct Allocated {
   uint32_t stack_size = 0;
 };
 
-// The scheduler gets room to start loads early, and whatever more costs no occupancy.
-uint32_t scheduling_target(const Occupancy& occupancy, uint32_t demand) {
-  constexpr uint32_t kLeastRoom = 12;
-  return occupancy.round_up(demand + kReservedGprs + std::max(kLeastRoom, demand / 4)) - kReservedGprs;
+// The registers, at least `wanted`, that leave as many workgroups resident as `wanted` do.
+uint32_t register_budget(const Occupancy& occupancy, uint32_t wanted) {
+  return occupancy.round_up(wanted + kReservedGprs) - kReservedGprs;
+}
+
+// Returns the registers that the result needs.
+uint32_t schedule(backend::Function& function, const Occupancy& occupancy) {
+  // Room to start loads early, and for the gaps that aligned tuples leave.
+  constexpr uint32_t kLeastRoom = 14, kGaps = 2;
+  backend::remove_dead_code(function);
+  backend::PerFile limits = backend::all_registers(function.isa);
+  limits[kGprs] = occupancy.most_registers() - kReservedGprs;
+  backend::schedule(function, limits);
+  const uint32_t demand = backend::register_demand(function)[kGprs];
+  limits[kGprs] = register_budget(occupancy, demand + std::max(kLeastRoom, demand / 2)) - kGaps;
+  backend::hide_latency(function, limits);
+  return register_budget(occupancy, backend::register_demand(function)[kGprs] + kGaps);
 }
 
 backend::Allocation allocate(const Compilation& c, backend::Function& function) {
   const Occupancy occupancy(c.shader.invocations(), c.shader.shared_size);
   backend::PerFile limits = backend::all_registers(function.isa);
-  const uint32_t most = occupancy.most_registers() - kReservedGprs;
-  c.timed("schedule", [&] {
-    backend::remove_dead_code(function);
-    limits[kGprs] = scheduling_target(occupancy, backend::register_demand(function)[kGprs]);
-    backend::schedule(function, backend::ScheduleGoal::latency, limits);
-  });
-  limits[kGprs] = most;
+  c.timed("schedule", [&] { limits[kGprs] = schedule(function, occupancy); });
   if (c.options.debug.spill) {
     constexpr uint32_t kFewGprs = 24, kFewPredicates = 4;
-    limits[kGprs] = std::min(most, std::max(kFewGprs, backend::register_demand(function)[kGprs] * 3 / 4));
+    limits[kGprs] = std::min(limits[kGprs], std::max(kFewGprs, backend::register_demand(function)[kGprs] * 3 / 4));
     limits[kPredicates] = kFewPredicates;
   }
   backend::Allocation allocation;
@@ -65,7 +72,7 @@ Allocated select_and_allocate(const Compilation& c) {
       throw CompileError(concat("each invocation needs ", stack_size,
                                 " bytes of private memory, over the limit of ", kMaxStackBytes));
     }
-    return {flatten(function, selector.variable_bytes(), stack_size != 0), allocation, stack_size};
+    return {flatten(function, selector.variable_bytes(), stack_size), allocation, stack_size};
   }
   throw CompileError("the shader needs more registers at once than a workgroup of its size can have");
 }
@@ -106,7 +113,8 @@ void emit(Compilation& c, Kernel& kernel) {
   if (changed) opt::optimize(c);
   if (c.run("overlap-iterations", overlap_iterations)) opt::optimize(c);
   c.run("merge-continues", merge_continues);
-  if (c.run("pair-halves", pair_halves)) {
+  changed = c.run("convert-fields", convert_fields);
+  if (c.run("pair-halves", pair_halves) || changed) {
     c.run("simplify", opt::simplify, c.caps);
     c.run("remove-dead-code", opt::remove_dead_code);
   }

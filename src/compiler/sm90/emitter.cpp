@@ -15,7 +15,7 @@ using SourceArray = std::array<Source, Instruction::kMaxOperands>;
 
 bool is_predicate(backend::File file) { return file == kPredicates || file == kUpredicates; }
 bool is_predicate(const Source& source) { return source.is_register() && is_predicate(source.file()); }
-bool is_constant(const Source& source) { return source.kind == Source::Kind::constant; }
+
 
 Source with_modifiers(Source source, uint16_t modifiers) {
   source.modifiers = modifiers;

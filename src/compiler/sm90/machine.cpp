@@ -53,9 +53,11 @@ class Flattener {
  public:
   explicit Flattener(uint32_t variables) : variables_(variables) {}
 
-  Program run(const backend::Function& function, bool uses_stack) {
-    if (uses_stack)
+  Program run(const backend::Function& function, uint32_t stack_size) {
+    if (stack_size != 0) {
       add(Opcode::uldc, {stack_pointer(), Operand::of(Kind::constant, kStackPointerOffset)}, Access::b32);
+      add(Opcode::uiadd3, {stack_pointer(), stack_pointer(), Operand::immediate(-stack_size), zero(Kind::ugpr)});
+    }
     std::vector<uint32_t> starts;
     for (size_t i = 0; i < function.blocks.size(); ++i) {
       const backend::Block& block = *function.blocks[i];
@@ -119,7 +121,7 @@ class Flattener {
   }
 
   Operand spill_offset(const Source& slot) const {
-    return Operand::immediate(-(variables_ + 4 * (slot.reg + 1)));
+    return Operand::immediate(variables_ + 4 * slot.reg);
   }
 
   void copy(const Source& result, const Source& source) {
@@ -199,8 +201,8 @@ Operand physical(const Source& source) {
           .value = is_register ? source.reg : static_cast<uint32_t>(source.bits)};
 }
 
-Program flatten(const backend::Function& function, uint32_t variables, bool uses_stack) {
-  return Flattener(variables).run(function, uses_stack);
+Program flatten(const backend::Function& function, uint32_t variables, uint32_t stack_size) {
+  return Flattener(variables).run(function, stack_size);
 }
 
 }  // namespace tessera::sm90

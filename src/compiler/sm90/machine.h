@@ -13,7 +13,7 @@ namespace tessera::sm90 {
 
 enum : backend::File { kUpredicates, kUgprs, kPredicates, kGprs, kSpillSlots, kFileCount };
 
-// Holds the top of each thread's local memory. Variables lie below it, and spills below them.
+// Holds the bottom of each thread's local memory: variables come first, then spills.
 inline constexpr unsigned kStackPointer = 62;
 // The hardware takes this many of a thread's registers for itself.
 inline constexpr unsigned kReservedGprs = 2;
@@ -38,6 +38,7 @@ inline Source zeros(size_t width) {
 }
 inline Source truth(bool value) { return Source::physical(kPredicates, kPT, value ? 0 : kNegate); }
 inline bool is_immediate(const Source& source) { return source.kind == Source::Kind::immediate; }
+inline bool is_constant(const Source& source) { return source.kind == Source::Kind::constant; }
 inline bool is_zero(const Source& source) { return is_immediate(source) && source.bits == 0; }
 inline bool is_truth(const Source& source, bool value) {
   return source.kind == Source::Kind::physical && ((source.modifiers & kNegate) == 0) == value;
@@ -55,6 +56,6 @@ Operand physical(const Source& source);
 
 // Flattens an allocated function. `variables` is the size of the local memory that selection has used. A NOP
 // only ordered other instructions, and is dropped.
-Program flatten(const backend::Function& function, uint32_t variables, bool uses_stack);
+Program flatten(const backend::Function& function, uint32_t variables, uint32_t stack_size);
 
 }  // namespace tessera::sm90

@@ -18,6 +18,9 @@ bool overlap_iterations(ir::Shader& shader);
 // end.
 bool merge_continues(ir::Shader& shader);
 
+// Converts narrow bit fields to f32 without the conversion instruction.
+bool convert_fields(ir::Shader& shader);
+
 // Does f16 arithmetic on the two halves of a word with one instruction.
 bool pair_halves(ir::Shader& shader);
 

@@ -12,8 +12,8 @@ using ir::Space;
 
 namespace {
 
-// Constants up to this far go into an instruction's offset, which has a bit to spare for their differences.
-constexpr int32_t kMaxDistance = 1 << 21;
+// Constants up to this far go into an instruction's offset, which has bits to spare for their differences.
+constexpr int32_t kMaxDistance = 1 << 20;
 
 // A value as something plus a small constant. The former is null if there is only the constant.
 struct Sum {
@@ -85,43 +85,67 @@ bool touches_barrier(const ir::Instr* fence) {
 }  // namespace
 
 // An offset wraps at 32 bits but the hardware adds in 64, so x + c cannot simply be split when x may be
-// negative. Adding the largest c first is safe: that lies at or just past an offset that is valid.
+// negative. Adding the largest c first is safe: that lies at or just past an offset that is valid. The
+// instruction cannot subtract from a 32-bit index, so the base is lowered to make up for it.
 void Selector::plan_addresses() {
+  std::vector<std::pair<Sum, Sum>> addresses;
   ir::for_each(shader_.body(), [&](const ir::Instr* instr) {
     if (!instr->is(ir::Trait::addressed) || instr->space() != Space::global) return;
-    const Sum sum = split_constant(instr->address().offset);
-    if (sum.rest != nullptr)
-      anchors_[sum.rest].distance = std::max(anchors_[sum.rest].distance, sum.constant);
+    const Sum offset = split_constant(instr->address().offset);
+    addresses.emplace_back(split_constant(instr->address().base), offset);
+    if (offset.rest == nullptr) return;
+    std::optional<int32_t>& distance = anchors_[offset.rest].distance;
+    distance = std::max(distance.value_or(INT32_MIN), offset.constant);
   });
+  for (const auto& [base, offset] : addresses) {
+    if (base.rest == nullptr) continue;
+    const int32_t remainder = base.constant + offset.constant - (offset.rest ? *anchors_[offset.rest].distance : 0);
+    std::optional<int32_t>& distance = anchors_[base.rest].distance;
+    distance = std::min(distance.value_or(0), remainder);
+  }
 }
 
+// A base gets an anchor only in uniform registers.
 void Selector::place_anchor(ir::Value value) {
-  const int32_t distance = anchors_[value].distance;
-  if (distance == Anchor().distance) return;
-  const std::optional<Source> sum = distance == 0 ? word(value) : add_to(value, immediate(distance));
-  anchors_[value].sum = sum ? *sum : add(word(value), immediate(distance));
+  if (!anchors_[value].distance) return;
+  const Source distance = immediate(*anchors_[value].distance);
+  Source& anchor = anchors_[value].sum;
+  if (value->type == Scalar::i32) {
+    const std::optional<Source> sum = is_zero(distance) ? word(value) : add_to(value, distance);
+    anchor = sum ? *sum : add(word(value), distance);
+    return;
+  }
+  const std::span<Source> base = words(value);
+  auto lower = [&] {
+    const backend::Instruction& low = e_.emit(Opcode::iadd3_carry, {base[0], distance, immediate(0)});
+    const Source high = e_.op(Opcode::iadd3_x, {base[1], immediate(UINT32_MAX), immediate(0), low.result(1)});
+    return e_.tuple({low.result(0), high}, kUgprs);
+  };
+  if (e_.has_uniform_datapath() && std::ranges::all_of(base, is_constant)) {
+    anchor = is_zero(distance) ? pair(value) : e_.at_entry(uint64_t{value->id} << 32 | kLoweredBase, lower);
+  } else if (e_.can_be_uniform() && std::ranges::all_of(base, is_per_warp)) {
+    anchor = is_zero(distance) ? pair(value) : lower();
+  }
 }
 
 Selector::Address Selector::global_address(const ir::Address& address) {
   const Sum base = split_constant(address.base), offset = split_constant(address.offset);
   Address result{immediate(0), zeros(2), static_cast<uint32_t>(base.constant + offset.constant)};
-  if (offset.rest != nullptr && offset.rest->home() == nullptr) {
-    result.index = word(offset.rest);
-  } else if (offset.rest != nullptr) {
+  if (offset.rest != nullptr) {
+    if (offset.rest->home() == nullptr) place_anchor(offset.rest);
     result.index = anchors_[offset.rest].sum;
-    result.offset -= anchors_[offset.rest].distance;
+    result.offset -= *anchors_[offset.rest].distance;
   }
   if (base.rest == nullptr) return result;
 
-  const Source pointer = pair(base.rest);
-  if (e_.has_uniform_datapath() && is_per_warp(pointer)) {
-    result.base = pointer;
-  } else if (is_zero(result.index)) {
-    result.index = pointer;
+  if (const Anchor& anchor = anchors_[base.rest]; anchor.sum.kind != Source::Kind::none) {
+    result.base = anchor.sum;
+    result.offset -= *anchor.distance;
+  } else if (offset.rest == nullptr) {
+    result.index = e_.tuple(words(base.rest), kGprs);
   } else {
-    const uint64_t key = uint64_t{base.rest->id} << 32 | kWideAddress | offset.rest->id;
-    result.index = e_.once(key, [&] {
-      return e_.op(Opcode::imad_wide, {e_.to_file(result.index, kGprs), immediate(1), pointer});
+    result.index = e_.once(uint64_t{base.rest->id} << 32 | kWideAddress | offset.rest->id, [&] {
+      return e_.op(Opcode::imad_wide, {e_.to_file(result.index, kGprs), immediate(1), pair(base.rest)});
     });
   }
   return result;
@@ -152,7 +176,7 @@ Selector::Address Selector::address_of(const ir::Instr* instr) {
       return near_address(instr->address(), kSharedBase, instr->op != Op::atomic_compare_exchange);
     case Space::argument: return near_address(instr->address(), kArgumentOffset, false);
     default: {
-      Address address = near_address(instr->address(), -variable_bytes(), false);
+      Address address = near_address(instr->address(), 0, false);
       address.base = Source::physical(kUgprs, kStackPointer);
       return address;
     }

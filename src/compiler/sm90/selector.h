@@ -48,7 +48,7 @@ class Selector {
 
   // Kinds of key for Emitter::once and at_entry.
   static constexpr uint32_t kSpecialRegister = 1 << 28, kWarpIndex = 2 << 28, kHalvesOfBytes = 3 << 28,
-                            kWideAddress = 4 << 28;
+                            kWideAddress = 4 << 28, kLoweredBase = 5 << 28;
 
   // An open construct.
   struct Target {
@@ -170,9 +170,9 @@ class Selector {
 
   // What is expected to end up in uniform registers.
   ir::ValueMap<bool> is_scalar_;
-  // For a value that global accesses add constants to: the largest of them, and the value plus that.
+  // For an offset or a base that global accesses add constants to: the constant that they share, and the sum.
   struct Anchor {
-    int32_t distance = INT32_MIN;
+    std::optional<int32_t> distance;
     Source sum;
   };
   ir::ValueMap<Anchor> anchors_;

@@ -120,7 +120,7 @@ void emit_simd_form(Compilation& c, Kernel& kernel) {
   backend::PerFile limits = backend::all_registers(function.isa);
   if (c.options.debug.spill) limits = few_registers(limits);
   backend::Allocation allocation;
-  c.timed("schedule", [&] { backend::schedule(function, backend::ScheduleGoal::pressure, limits); });
+  c.timed("schedule", [&] { backend::schedule(function,  limits); });
   c.timed("allocate",
           [&] { allocation = backend::allocate_registers(function, limits, c.options.debug.validate); });
   assert(allocation.exhausted == backend::kNoFile);
