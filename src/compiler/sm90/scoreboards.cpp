@@ -74,7 +74,7 @@ class Assigner {
     uint32_t waiter = 0;
     uint32_t done = 0;
   };
-  static constexpr uint32_t kSourceLatency = 16;
+  static constexpr uint32_t kSourceLatency = 16, kQuickLatency = 100;
 
   static uint32_t latency(const Instruction& instruction) { return typical_latency(instruction.opcode); }
 
@@ -123,7 +123,9 @@ class Assigner {
   uint8_t choose(uint32_t now, uint32_t waiter, uint32_t done) {
     uint8_t best = first_free_;
     uint32_t best_cost = UINT32_MAX;
-    for (uint8_t index = first_free_; index < kScoreboards; ++index) {
+    // The last one is kept from slow loads, so that there is always one that is quick to wait for.
+    const unsigned end = done - time_[now] > kQuickLatency ? kScoreboards - 1 : kScoreboards;
+    for (uint8_t index = first_free_; index < end; ++index) {
       Scoreboard& board = boards_[index];
       if (board.waiter <= now) board = {};
       const uint32_t needed = time_[std::min(waiter, board.waiter)];
