@@ -4,6 +4,7 @@
 #include "compiler/compilation.h"
 #include "compiler/ir/text.h"
 #include "compiler/ir/validate.h"
+#include "compiler/lower/cmat/prepare.h"
 #include "compiler/lower/cmat/shapes.h"
 #include "compiler/lower/images/lower_images.h"
 #include "compiler/lower/memory.h"
@@ -39,6 +40,9 @@ void emit_for_interpreter(Compilation& c, Kernel& kernel) {
 }
 
 void lower_to_tiles(Compilation& c) {
+  const bool folded = c.run("fold-lengths", cmat::fold_lengths, cmat::linear_layout);
+  const bool dropped = c.run("drop-unclipped-operands", cmat::drop_unclipped_operands);
+  if (c.run("merge-clamped-arms", cmat::merge_clamped_arms) || folded || dropped) opt::optimize(c);
   if (c.run("lower-to-tiles", tiles::lower_to_tiles, c.caps, cmat::linear_layout)) {
     c.run("remove-dead-code", opt::remove_dead_code);
   }
@@ -103,7 +107,6 @@ Kernel compile_shader(const CompileOptions& options, FunctionRef<ir::Shader()> r
   if (options.keep_text) kernel.ir = ir::print(c.shader);
   target.emit(c, kernel);
   kernel.arguments = c.shader.arguments;
-  kernel.constant_data = c.shader.constant_data;
   kernel.argument_size = c.shader.argument_size;
   kernel.constant_data = c.shader.constant_data;
   return kernel;

@@ -25,7 +25,7 @@ class Lowering {
         b_(shader),
         cloner_(b_),
         tiles_(b_, caps.lanes),
-        plan_(shader),
+        plan_(shader, caps),
         storage_(assign_storage(shader, plan_, caps)) {}
 
   void run() {
@@ -39,8 +39,10 @@ class Lowering {
     Tile tile = tiles_.shape(slot.type.rows, slot.type.columns, slot.format);
     const bool is_shared = slot.is_transient || slot.type.scope == Scope::workgroup;
     const uint32_t copies = is_shared ? 1 : divide_up(shader_.invocations(), shader_.subgroup_size);
-    const uint32_t variable = shader_.add_variable({concat(slot.type), Space::shared, tile.bytes * copies, 64});
-    tile.address = b_.unchecked(b_.variable_base(variable), copies > 1 ? tiles_.scale(b_.subgroup_id(), tile.bytes) : b_.i32(0));
+    const uint32_t variable =
+        shader_.add_variable({concat(slot.type), Space::shared, tile.bytes * copies, 64});
+    tile.address = b_.unchecked(b_.variable_base(variable),
+                                copies > 1 ? tiles_.scale(b_.subgroup_id(), tile.bytes) : b_.i32(0));
     return tile;
   }
 
@@ -96,29 +98,45 @@ class Lowering {
   Value call(const Instr* map, ValueSpan args) {
     auto inlined = [&] { return cloner_.inline_region(map, args); };
     if (map->type.columns % tiles_.lanes == 0) return inlined()[0];
-    return b_.if_else(b_.ult(args[1], map->type.columns), inlined, [&] { return Values{b_.undef(map->type.scalar)}; })[0];
+    return b_.if_else(b_.ult(args[1], map->type.columns), inlined,
+                      [&] { return Values{b_.undef(map->type.scalar)}; })[0];
   }
 
   // In a collective.
-  void lower_joint(const Instr* instr) {
+  void lower_joint(Instr* instr) {
     switch (instr->op) {
       case Op::cmat_load: return load(tiles_, instr, tile_of(instr), elements(b_.undef(instr->type)));
       case Op::cmat_load_tensor:
-      case Op::cmat_load_blocks: return load(tiles_, instr, tile_of(instr), elements(instr->arg(Role::matrix)));
+      case Op::cmat_load_blocks:
+        return load(tiles_, instr, tile_of(instr), elements(instr->arg(Role::matrix)));
       case Op::cmat_store:
       case Op::cmat_store_tensor: {
         const Instr* matrix = instr->arg(Role::matrix);
         return store(tiles_, instr, elements(matrix), is_stored(matrix) ? &tile_of(matrix) : nullptr);
       }
-      case Op::cmat_muladd: {
-        const Method method = choose_method(caps_, instr);
-        const Tile a = operand(instr->arg(Role::a), method.a), b = operand(instr->arg(Role::b), method.b);
-        return multiply(tiles_, caps_, {instr, method, a, b, tile_of(instr), elements(instr->arg(Role::c))});
-      }
+      case Op::cmat_muladd: return lower_multiply(instr);
       case Op::cmat_reduce: return reduce(tiles_, instr, elements(instr->arg(0)), tile_of(instr));
-      case Op::cmat_transpose: return tiles_.fill_from(tile_of(instr), Major::column, elements(instr->arg(0)));
-      default: return tiles_.fill_from(tile_of(instr), Major::row, [&](Coordinates at) { return compute(instr, at); });
+      case Op::cmat_transpose:
+        return tiles_.fill_from(tile_of(instr), Major::column, elements(instr->arg(0)));
+      default:
+        return tiles_.fill_from(tile_of(instr), Major::row,
+                                [&](Coordinates at) { return compute(instr, at); });
     }
+  }
+
+  void lower_multiply(Instr* muladd) {
+    waiting_.push_back(muladd);
+    if (plan_.joins_next(muladd)) return;
+    auto addends = [&](Value addend, Coordinates at) { return element(addend, at); };
+    Product product{muladd, choose_method(caps_, muladd), {}, {}, addends};
+    for (Value link : plan_.chain(muladd)) product.a.push_back(operand(link->arg(Role::a), product.method.a));
+    for (Value member : std::exchange(waiting_, {})) {
+      const Values links = plan_.chain(member);
+      Product::Output output{{}, tile_of(member), links.front()->arg(Role::c)};
+      for (Value link : links) output.b.push_back(operand(link->arg(Role::b), product.method.b));
+      product.outputs.push_back(std::move(output));
+    }
+    multiply(tiles_, caps_, product);
   }
 
   Tile operand(const Instr* matrix, Format format) {
@@ -130,7 +148,9 @@ class Lowering {
 
   // By each invocation, on the elements that the layout gives it.
   void lower_own(Instr* instr) {
-    const Type type = instr->type.is_cmat() ? instr->type : instr->arg(instr->op == Op::store ? Role::value : Role::matrix)->type;
+    const Type type = instr->type.is_cmat()
+                          ? instr->type
+                          : instr->arg(instr->op == Op::store ? Role::value : Role::matrix)->type;
     const cmat::Layout layout = layouts_(type, shader_.invocations(type.scope));
     Value invocation = cmat::invocation_in(b_, type.scope);
     auto at = [&](Value index) { return layout.position(b_, invocation, index); };
@@ -142,7 +162,6 @@ class Lowering {
     auto in_variable = [&](Value index) { return b_.advance(instr->address(), tiles_.scale(index, size)); };
 
     switch (instr->op) {
-      case Op::cmat_length: return instr->replace_with(b_.i32(layout.length()));
       case Op::cmat_extract: return instr->replace_with(element(instr->arg(0), at(instr->arg(Role::index))));
       case Op::cmat_insert: return write(instr->arg(Role::index), instr->arg(Role::value));
       default: break;
@@ -166,12 +185,15 @@ class Lowering {
   Plan plan_;
   Storage storage_;
   std::vector<Tile> slot_tiles_;
+  // Multiplies that will be emitted with the next.
+  Values waiting_;
 };
 
 }  // namespace
 
 bool lower_to_tiles(Shader& shader, const Capabilities& caps, const cmat::LayoutRule& layouts) {
-  if (!any_of(shader.body(), [](const Instr* instr) { return instr->type.is_cmat() || is_matrix_op(instr); })) return false;
+  if (!any_of(shader.body(), [](const Instr* instr) { return instr->type.is_cmat() || is_matrix_op(instr); }))
+    return false;
   Lowering(shader, caps, layouts).run();
   return true;
 }

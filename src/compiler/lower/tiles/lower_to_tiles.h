@@ -8,7 +8,7 @@
 
 namespace tessera::tiles {
 
-// `layouts` says only which elements an invocation sees as its own.
+// Lengths must have been folded. `layouts` says only which elements an invocation sees as its own.
 bool lower_to_tiles(ir::Shader& shader, const Capabilities& caps, const cmat::LayoutRule& layouts);
 
 }  // namespace tessera::tiles

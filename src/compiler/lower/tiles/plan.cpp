@@ -6,6 +6,7 @@
 
 #include "compiler/analysis/uniformity.h"
 #include "compiler/ir/walk.h"
+#include "compiler/lower/tiles/multiply.h"
 #include "compiler/opt/effects.h"
 
 namespace tessera::tiles {
@@ -16,6 +17,14 @@ using analysis::Level;
 
 // Fusing more into one loop would only make it spill.
 constexpr unsigned kMaxFusedOps = 12;
+// A chain of multiplies keeps its sums in registers, and so all of its operands in the cache.
+constexpr unsigned kMaxChainedElements = 2048;
+constexpr size_t kMaxOpenGroups = 16;
+
+bool are_alike(const Instr* muladd, const Instr* other) {
+  return muladd->type == other->type && muladd->arg(Role::a)->type == other->arg(Role::a)->type &&
+         std::ranges::equal(muladd->slots, other->slots);
+}
 
 Value matrix_of(const Instr* instr) {
   if (instr->type.is_cmat()) return const_cast<Value>(instr);
@@ -88,7 +97,8 @@ class Planner {
         uses_(count_uses(shader)),
         is_joint_(shader),
         is_fused_(is_fused),
-        weights_(shader) {}
+        weights_(shader),
+        chained_(shader) {}
 
   void run() {
     find_joint(b_.shader.body());
@@ -140,6 +150,14 @@ class Planner {
     unsigned weight = user->op == Op::cmat_map ? kMaxFusedOps / 3 : 1;
     for (Value arg : user->args()) {
       if (!arg->type.is_cmat() || !is_joint_[user] || !is_joint_[arg] || is_fused_[arg]) continue;
+      if (user->op == Op::cmat_muladd && arg->op == Op::cmat_muladd) {
+        const unsigned elements =
+            user->arg(Role::a)->type.components() + user->arg(Role::b)->type.components();
+        is_fused_[arg] = uses_[arg] == 1 && arg->parent == user->parent && are_alike(arg, user) &&
+                         !user->saturate() && chained_[arg] + 2 * elements <= kMaxChainedElements;
+        if (is_fused_[arg]) chained_[user] = chained_[arg] + elements;
+        continue;
+      }
       // These read an element in several places.
       const bool reads_often =
           user->op == Op::cmat_reduce || (user->op == Op::cmat_muladd && arg == user->arg(Role::c));
@@ -221,6 +239,8 @@ class Planner {
   ValueMap<bool>& is_fused_;
   // About how many ops an element of it takes.
   ValueMap<unsigned> weights_;
+  // The operands' elements of the multiplies that are fused into a multiply.
+  ValueMap<unsigned> chained_;
 };
 
 }  // namespace
@@ -237,11 +257,50 @@ const Instr* enclosing_collective(const Instr* instr) {
   return nullptr;
 }
 
-Plan::Plan(Shader& shader) : is_fused_(shader) {
+Values Plan::chain(Value muladd) const {
+  Value addend = muladd->arg(Role::c);
+  Values links = addend->op == Op::cmat_muladd && is_fused(addend) ? chain(addend) : Values{};
+  links.push_back(muladd);
+  return links;
+}
+
+// A small tile is too narrow to use an element of A more than once, so multiplies that share A move together.
+void Plan::pair_multiplies(Region& region, const Capabilities& caps) {
+  std::vector<Values> open;
+  for (Instr* instr : region) {
+    if (is_fused(instr)) continue;
+    for (Region& inner : instr->regions()) pair_multiplies(inner, caps);
+    if (instr->is(Trait::construct)) open.clear();
+    for_each_source(instr, [&](Value source, const Instr*) {
+      std::erase_if(open, [&](const Values& group) { return std::ranges::count(group, source) != 0; });
+    });
+    if (instr->op != Op::cmat_muladd) continue;
+    const Values links = chain(instr);
+    const auto group = std::ranges::find_if(open, [&](const Values& members) {
+      auto shares_a = [](Value a, Value b) { return are_alike(a, b) && a->arg(Role::a) == b->arg(Role::a); };
+      return members.size() < side_by_side(caps, instr->type) &&
+             std::ranges::equal(chain(members[0]), links, shares_a);
+    });
+    if (group == open.end()) {
+      if (open.size() == kMaxOpenGroups) open.erase(open.begin());
+      open.push_back({instr});
+      continue;
+    }
+    for (Instr* member : *group) {
+      member->remove();
+      region.insert_before(instr, member);
+      joins_next_[member] = true;
+    }
+    group->push_back(instr);
+  }
+}
+
+Plan::Plan(Shader& shader, const Capabilities& caps) : is_fused_(shader), joins_next_(shader) {
   rewrite(shader, &select_to_if);
   Builder b(shader);
   isolate(b, shader.body());
   Planner(shader, is_fused_).run();
+  pair_multiplies(shader.body(), caps);
 }
 
 }  // namespace tessera::tiles

@@ -30,9 +30,11 @@ class Assigner {
   Storage run() {
     LiveSet live;
     scan(shader_.body(), 0, live);
-    std::stable_sort(affinities_.begin(), affinities_.end(), [](auto a, auto b) { return a.weight > b.weight; });
+    std::stable_sort(affinities_.begin(), affinities_.end(),
+                     [](auto a, auto b) { return a.weight > b.weight; });
     for (const Affinity& affinity : affinities_) {
-      if (affinity.weight == kMandatory || can_merge(affinity.first, affinity.second)) merge(affinity.first, affinity.second);
+      if (affinity.weight == kMandatory || can_merge(affinity.first, affinity.second))
+        merge(affinity.first, affinity.second);
     }
     return share_slots();
   }
@@ -64,7 +66,8 @@ class Assigner {
   }
 
   uint32_t leader(uint32_t index) {
-    while (classes_[index].leader != index) index = classes_[index].leader = classes_[classes_[index].leader].leader;
+    while (classes_[index].leader != index)
+      index = classes_[index].leader = classes_[classes_[index].leader].leader;
     return index;
   }
 
@@ -72,7 +75,8 @@ class Assigner {
     if (a->type.is_cmat() && a->type == b->type) affinities_.push_back({class_of(a), class_of(b), weight});
   }
 
-  // An operation reads each element before it writes there, so its result conflicts only with what survives it.
+  // An operation reads each element before it writes there, so its result conflicts only with what survives
+  // it.
   void define(ValueSpan values, LiveSet& live) {
     for (Value value : values) {
       if (value->type.is_cmat()) insert(live, value);
@@ -89,11 +93,11 @@ class Assigner {
     }
   }
 
-  void use(const Instr* user, LiveSet& live) {
-    plan_.for_each_source(user, [&](Value source) {
+  void use(const Instr* reader, LiveSet& live) {
+    plan_.for_each_source(reader, [&](Value source, const Instr* user) {
       insert(live, source);
       Class& used = classes_[class_of(source)];
-      if (used.collective != enclosing_collective(user)) used.collective = nullptr;
+      if (used.collective != enclosing_collective(reader)) used.collective = nullptr;
       // A matrix that is only loaded and multiplied is kept as the multiply wants it.
       Format wanted{source->type.scalar};
       if (is_load(source) && user->op == Op::cmat_muladd && source->type.use != Use::accumulator) {
@@ -101,7 +105,8 @@ class Assigner {
         if (source == user->arg(Role::a)) wanted = method.a;
         if (source == user->arg(Role::b)) wanted = method.b;
       }
-      used.format = !std::exchange(used.has_use, true) || used.format == wanted ? wanted : Format{source->type.scalar};
+      used.format =
+          !std::exchange(used.has_use, true) || used.format == wanted ? wanted : Format{source->type.scalar};
     });
   }
 
@@ -116,8 +121,9 @@ class Assigner {
       } else if (is_matrix_op(instr)) {
         define({instr}, live);
         // Updating in place keeps the working set small, and removing a copy saves all of its work.
-        const unsigned weight = instr->op == Op::cmat_insert ? kMandatory : 2 * loop_depth + (instr->op == Op::cmat_copy);
-        plan_.for_each_source(instr, [&](Value source) { prefer(instr, source, weight); });
+        const unsigned weight =
+            instr->op == Op::cmat_insert ? kMandatory : 2 * loop_depth + (instr->op == Op::cmat_copy);
+        plan_.for_each_source(instr, [&](Value source, const Instr*) { prefer(instr, source, weight); });
       } else if (instr->is(Trait::construct)) {
         scan_construct(instr, loop_depth, live);
       }
@@ -149,7 +155,7 @@ class Assigner {
   LiveSet live_throughout(const Instr* loop) {
     LiveSet live = after_[loop];
     for_each_inside(loop, [&](const Instr* instr) {
-      plan_.for_each_source(instr, [&](Value source) {
+      plan_.for_each_source(instr, [&](Value source, const Instr*) {
         if (!source->is_inside(loop)) insert(live, source);
       });
       if (!instr->is(Trait::jump) || instr->target() == loop || instr->target()->is_inside(loop)) return;
@@ -194,7 +200,8 @@ class Assigner {
       if (slot == storage.slots.size()) storage.slots.push_back(wanted);
       slot_of_class[index] = slot;
     }
-    for (uint32_t i = 0; i < classes_.size(); ++i) storage.slot_of[classes_[i].value] = slot_of_class[leader(i)];
+    for (uint32_t i = 0; i < classes_.size(); ++i)
+      storage.slot_of[classes_[i].value] = slot_of_class[leader(i)];
     return storage;
   }
 

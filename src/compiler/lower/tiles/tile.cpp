@@ -1,6 +1,7 @@
 #include "compiler/lower/tiles/tile.h"
 
 #include <algorithm>
+#include <numeric>
 #include <utility>
 
 #include "util/bits.h"
@@ -18,7 +19,8 @@ constexpr uint32_t kCacheLine = 64;
 Tile Tile::words() const {
   const uint32_t packed = 4 / byte_size(format.stored);
   const bool by_rows = format.interleave > 1;
-  return {address, by_rows ? rows / packed : rows, by_rows ? columns : columns / packed, {Scalar::i32}, pitch, bytes};
+  return {address, by_rows ? rows / packed : rows, by_rows ? columns : columns / packed, {Scalar::i32}, pitch,
+          bytes};
 }
 
 Coordinates coordinates(Major major, const Run& run) {
@@ -59,7 +61,8 @@ Value TileBuilder::scale(Value a, uint32_t factor) {
 Address TileBuilder::address(const Tile& tile, Coordinates at) {
   assert(tile.format.interleave == 1);
   Address address = tile.address;
-  address.offset = add(add(address.offset, scale(at.row, tile.pitch)), scale(at.column, byte_size(tile.format.stored)));
+  address.offset =
+      add(add(address.offset, scale(at.row, tile.pitch)), scale(at.column, byte_size(tile.format.stored)));
   return address;
 }
 
@@ -78,7 +81,8 @@ void TileBuilder::write(const Tile& tile, Coordinates at, Value value, Value ena
   b.store(place, value, Space::shared, byte_size(tile.format.stored));
 }
 
-Values TileBuilder::repeat(uint32_t end, uint32_t step, ValueSpan initial, FunctionRef<Values(Value, ValueSpan)> body) {
+Values TileBuilder::repeat(uint32_t end, uint32_t step, ValueSpan initial,
+                           FunctionRef<Values(Value, ValueSpan)> body) {
   return end <= step ? body(b.i32(0), initial) : b.for_range(0, end, step, initial, body, Unroll::never);
 }
 
@@ -86,17 +90,27 @@ void TileBuilder::repeat(uint32_t end, uint32_t step, FunctionRef<void(Value)> b
   end <= step ? body(b.i32(0)) : b.for_range(0, end, step, body, Unroll::never);
 }
 
-void TileBuilder::for_each_run(uint32_t lines, uint32_t length, FunctionRef<void(const Run&)> visit, uint32_t group) {
-  group = std::max(group, lanes);
+void TileBuilder::for_each_run(uint32_t lines, uint32_t length, FunctionRef<void(const Run&)> visit,
+                               Patch patch) {
+  const uint32_t group = std::max(patch.length, lanes);
   Value lane = b.subgroup_invocation();
-  repeat(lines, 1, [&](Value line) {
+  repeat(lines, patch.lines, [&](Value first_line) {
     repeat(length, group, [&](Value start) {
-      for (uint32_t offset = 0; offset < group; offset += lanes) {
-        Value along = add(add(start, lane), offset);
-        visit({line, along, length % lanes == 0 ? b.boolean(true) : b.ult(along, length), start, offset});
+      for (uint32_t line = 0; line < patch.lines; ++line) {
+        for (uint32_t offset = 0; offset < group; offset += lanes) {
+          Value along = add(add(start, lane), offset);
+          Value is_inside = length % lanes == 0 ? b.boolean(true) : b.ult(along, length);
+          visit({add(first_line, line), along, is_inside, start, offset});
+        }
       }
     });
   });
+}
+
+Patch TileBuilder::wide_patch(uint32_t lines, uint32_t length) const {
+  constexpr uint32_t kVectors = 4;
+  const uint32_t across = std::gcd(divide_up(length, lanes), kVectors);
+  return {std::gcd(lines, kVectors / across), across * lanes};
 }
 
 Value TileBuilder::encode(Format format, Value element) {
@@ -105,9 +119,9 @@ Value TileBuilder::encode(Format format, Value element) {
   return format.is_biased ? b.ixor(widened, 0x80) : widened;
 }
 
-void TileBuilder::write_lines(const Tile& lines, FunctionRef<Value(const Run&)> read, uint32_t group) {
+void TileBuilder::write_lines(const Tile& lines, FunctionRef<Value(const Run&)> read, Patch patch) {
   auto copy = [&](const Run& run) { write(lines, {run.line, run.along}, encode(lines.format, read(run))); };
-  for_each_run(lines.rows, lines.columns, copy, group);
+  for_each_run(lines.rows, lines.columns, copy, patch);
 }
 
 void TileBuilder::fill_from(const Tile& tile, Major major, Elements elements) {
@@ -123,7 +137,8 @@ void TileBuilder::fill(const Tile& tile, Major major, FunctionRef<void(const Til
   if (!by_rows || packing > 1) {
     Format plain = tile.format;
     plain.interleave = 1;
-    lines = in_scratch(by_rows ? shape(tile.rows, tile.columns, plain) : shape(tile.columns, tile.rows, plain, packing));
+    lines = in_scratch(by_rows ? shape(tile.rows, tile.columns, plain)
+                               : shape(tile.columns, tile.rows, plain, packing));
   }
   write(lines);
   if (!by_rows) {
@@ -149,7 +164,8 @@ void TileBuilder::interleave(const Tile& from, const Tile& to) {
   });
 }
 
-// Each square of lanes × lanes is transposed in registers, by swapping ever smaller blocks across its diagonal.
+// Each square of lanes × lanes is transposed in registers, by swapping ever smaller blocks across its
+// diagonal.
 void TileBuilder::transpose(const Tile& from, const Tile& to) {
   Value lane = b.subgroup_invocation();
   Tile source = from, destination = to;
@@ -158,7 +174,8 @@ void TileBuilder::transpose(const Tile& from, const Tile& to) {
   repeat(from.rows, lanes, [&](Value row) {
     repeat(from.columns, lanes, [&](Value column) {
       Values square(lanes);
-      for (uint32_t i = 0; i < lanes; ++i) square[i] = b.u2u(held, read(source, {row, add(column, lane)}, i, 0));
+      for (uint32_t i = 0; i < lanes; ++i)
+        square[i] = b.u2u(held, read(source, {row, add(column, lane)}, i, 0));
       for (uint32_t block = lanes / 2; block > 0; block /= 2) {
         Value is_right = b.ine(b.iand(lane, block), 0);
         for (uint32_t i = 0; i < lanes; ++i) {

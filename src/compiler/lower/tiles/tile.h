@@ -51,6 +51,12 @@ using Elements = FunctionRef<ir::Value(Coordinates)>;
 
 Coordinates coordinates(ir::Major major, const Run& run);
 
+// What one iteration of a loop over runs visits, in straight-line code: at least one vector.
+struct Patch {
+  uint32_t lines = 1;
+  uint32_t length = 0;
+};
+
 class TileBuilder {
  public:
   TileBuilder(ir::Builder& builder, uint32_t lane_count) : b(builder), lanes(lane_count) {}
@@ -74,12 +80,14 @@ class TileBuilder {
   void repeat(uint32_t end, uint32_t step, FunctionRef<void(ir::Value)> body);
   ir::Values repeat(uint32_t end, uint32_t step, ir::ValueSpan initial,
                     FunctionRef<ir::Values(ir::Value, ir::ValueSpan)> body);
-  // With a `group` of several vectors, each group is visited in straight-line code.
-  void for_each_run(uint32_t lines, uint32_t length, FunctionRef<void(const Run&)> visit, uint32_t group = 0);
+  void for_each_run(uint32_t lines, uint32_t length, FunctionRef<void(const Run&)> visit, Patch patch = {});
+
+  // For loops whose body is so cheap that their own overhead would show.
+  Patch wide_patch(uint32_t lines, uint32_t length) const;
 
   // Fills a tile of any format. `write` gets a tile with a row for each of its rows, or each of its columns.
   void fill(const Tile& tile, ir::Major major, FunctionRef<void(const Tile& lines)> write);
-  void write_lines(const Tile& lines, FunctionRef<ir::Value(const Run&)> read, uint32_t group = 0);
+  void write_lines(const Tile& lines, FunctionRef<ir::Value(const Run&)> read, Patch patch = {});
   // With Major::column, the tile becomes the transpose of the elements.
   void fill_from(const Tile& tile, ir::Major major, Elements elements);
   void transpose(const Tile& from, const Tile& to);

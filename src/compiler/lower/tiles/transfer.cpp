@@ -37,16 +37,21 @@ class Transfer {
 
   // Calls `emit` for the fast way to locate a run's elements and for the general one, in the arms of an `if`.
   using Locate = FunctionRef<TensorElement(const Run&)>;
-  void by_either_path(FunctionRef<void(Locate, uint32_t group)> emit) {
-    const bool decodes = access_->op == Op::cmat_load_blocks;
-    const uint32_t group = decodes && plane_ ? decoded_together() : 0;
-    Value is_fast = plane_ && (!decodes || group != 0) ? plane_->holds : b_.boolean(false);
-    if (group != 0) {
-      is_fast = both(b_, is_fast, b_.ieq(b_.umod(b_.ior(plane_->line_origin, plane_->length_inside), group), 0));
+  void by_either_path(FunctionRef<void(Locate, Patch)> emit) {
+    auto general = [&] { emit([&](const Run& run) { return locate_anywhere(run); }, {}); };
+    if (!plane_) return general();
+    if (access_->op != Op::cmat_load_blocks) {
+      auto unchecked = [&] {
+        emit([&](const Run& run) { return locate_in_plane(run); },
+             tiles_.wide_patch(plane_->lines, plane_->line_length));
+      };
+      return choose(b_, both(b_, tensor_.is_whole(), tensor_.is_in_bounds()), unchecked, general);
     }
-    auto fast = [&](const Run& run) { return decodes ? locate_in_block(run, group) : locate_in_plane(run); };
-    auto general = [&](const Run& run) { return locate_anywhere(run); };
-    choose(b_, is_fast, [&] { emit(fast, group); }, [&] { emit(general, 0); });
+    const uint32_t group = decoded_together();
+    if (group == 0) return general();
+    Value is_aligned = b_.ieq(b_.umod(b_.ior(plane_->line_origin, plane_->length_inside), group), 0);
+    auto by_blocks = [&] { emit([&](const Run& run) { return locate_in_block(run, group); }, {1, group}); };
+    choose(b_, both(b_, plane_->holds, is_aligned), by_blocks, general);
   }
 
   const Tensor& tensor() const { return tensor_; }
@@ -57,7 +62,8 @@ class Transfer {
     Value block_sizes = access_->arg(Role::block_size);
     const Instr* block_size = b_.extract(block_sizes, block_sizes->type.rows - 1);
     if (!block_size->is_constant()) return 0;
-    const uint32_t count = std::gcd(std::gcd<uint32_t, uint32_t>(block_size->bits(), plane_->line_length), kDecodedTogether);
+    const uint32_t count =
+        std::gcd(std::gcd<uint32_t, uint32_t>(block_size->bits(), plane_->line_length), kDecodedTogether);
     return count >= tiles_.lanes ? count : 0;
   }
 
@@ -78,18 +84,23 @@ class Transfer {
   }
 
   TensorElement locate_in_plane(const Run& run) {
-    Address address = b_.advance(plane_->address, b_.imul(run.line, plane_->stride));
-    address = b_.advance(address, b_.imul(run.along, byte_size(tensor_.type().scalar)));
-    return within_tile(with_bounds({address, b_.boolean(false)}, run.line, run.along), run);
+    const Address& first = plane_->address;
+    Value line = b_.iadd(first.offset, b_.imul(run.line, plane_->stride));
+    const Address address =
+        b_.unchecked(first.base, tiles_.add(line, tiles_.scale(run.along, byte_size(tensor_.type().scalar))));
+    return within_tile({address, b_.boolean(false), b_.boolean(false)}, run);
   }
 
   TensorElement locate_in_block(const Run& run, uint32_t group) {
     TensorElement element = tensor_.locate_run(run.line, run.group_start, group).front();
-    element.within.back() = tiles_.add(tiles_.add(element.within.back(), run.in_group), b_.subgroup_invocation());
+    element.within.back() =
+        tiles_.add(tiles_.add(element.within.back(), run.in_group), b_.subgroup_invocation());
     return with_bounds(element, run.line, run.group_start);
   }
 
-  TensorElement locate_anywhere(const Run& run) { return within_tile(tensor_.locate(coordinates(major(), run)), run); }
+  TensorElement locate_anywhere(const Run& run) {
+    return within_tile(tensor_.locate(coordinates(major(), run)), run);
+  }
 
   TileBuilder& tiles_;
   Builder& b_;
@@ -104,12 +115,13 @@ void load(TileBuilder& tiles, const Instr* access, const Tile& destination, Elem
   Transfer transfer(tiles, access);
   const Tensor& tensor = transfer.tensor();
   tiles.fill(destination, transfer.major(), [&](const Tile& lines) {
-    transfer.by_either_path([&](Transfer::Locate locate, uint32_t group) {
+    transfer.by_either_path([&](Transfer::Locate locate, Patch patch) {
       auto read = [&](const Run& run) {
         const TensorElement element = locate(run);
-        return tensor.load(element, element.is_clipped->equals(0) ? nullptr : kept(coordinates(transfer.major(), run)));
+        return tensor.load(
+            element, element.is_clipped->equals(0) ? nullptr : kept(coordinates(transfer.major(), run)));
       };
-      tiles.write_lines(lines, read, group);
+      tiles.write_lines(lines, read, patch);
     });
   });
 }
@@ -127,11 +139,14 @@ void store(TileBuilder& tiles, const Instr* access, Elements elements, const Til
       tiles.fill_from(transposed, Major::column, elements);
     }
   }
-  transfer.by_either_path([&](Transfer::Locate locate, uint32_t) {
-    tiles.for_each_run(by_rows ? type.rows : type.columns, by_rows ? type.columns : type.rows, [&](const Run& run) {
+  transfer.by_either_path([&](Transfer::Locate locate, Patch patch) {
+    auto write = [&](const Run& run) {
       const Coordinates at{run.line, run.along};
       transfer.tensor().store(locate(run), by_rows ? elements(at) : tiles.read(transposed, at));
-    });
+    };
+    const bool computes = by_rows && stored == nullptr;
+    tiles.for_each_run(by_rows ? type.rows : type.columns, by_rows ? type.columns : type.rows, write,
+                       computes ? Patch{} : patch);
   });
 }
 
