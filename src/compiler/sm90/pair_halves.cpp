@@ -47,7 +47,7 @@ bool is_rounded(const Instr* value) { return value->op == Op::f2f && value->arg(
 
 class Pairer {
  public:
-  explicit Pairer(Shader& shader) : b_(shader) {}
+  explicit Pairer(Shader& shader) : b_(shader), uses_(count_uses(shader)) {}
 
   bool run() {
     visit(b_.shader.body());
@@ -62,6 +62,7 @@ class Pairer {
     for (Instr* instr : region) {
       for (Region& inner : instr->regions()) visit(inner);
       if (instr->op == Op::loop) pair_parameters(instr);
+      if (instr->op == Op::pack_word && instr->arg(0)->op == Op::vec) pair_backwards(instr);
       if (can_pair(instr) && !pair_with_earlier(instr, waiting)) {
         for (unsigned i = 0; i < instr->arg_count(); ++i) {
           if (const Half half = half_of(instr->arg(i)); half.whole)
@@ -122,6 +123,29 @@ class Pairer {
     return changed_ = true;
   }
 
+  // Halves that are computed apart only to be packed are computed together, as far back as their ops agree.
+  void pair_backwards(Instr* pack) {
+    const Instr* halves = pack->arg(0);
+    if (halves->type != Type(Scalar::f16, 2) || !are_twins(halves->arg(0), halves->arg(1), pack)) return;
+    b_.stand_in_for(pack);
+    pack->set_arg(0, together(halves->arg(0), halves->arg(1), pack));
+    changed_ = true;
+  }
+
+  bool are_twins(const Instr* low, const Instr* high, const Instr* pack) const {
+    return can_pair(low) && low->op == high->op && uses_[low] == 1 && uses_[high] == 1 &&
+           low->parent == pack->parent && high->parent == pack->parent;
+  }
+
+  Value together(Value low, Value high, const Instr* pack) {
+    if (!are_twins(low, high, pack)) return b_.vec({low, high});
+    Values operands;
+    for (unsigned i = 0; i < low->arg_count(); ++i)
+      operands.push_back(together(low->arg(i), high->arg(i), pack));
+    b_.mode = low->mode | high->mode;
+    return b_.alu(low->op, operands);
+  }
+
   // Takes a half out of its word again at the cursor.
   Value here(Value value) {
     const Half half = half_of(value);
@@ -164,6 +188,7 @@ class Pairer {
   }
 
   Builder b_;
+  const ValueMap<uint32_t> uses_;
   bool changed_ = false;
 };
 

@@ -76,7 +76,7 @@ void Selector::find_scalar_values() {
         again |= flow(instr->args(), instr->target()->params());
       } else if (instr->op == Op::break_) {
         flow(instr->args(), instr->target()->results());
-      } else if (instr->op != Op::ballot_word && instr->op != Op::reduce) {
+      } else if (instr->op != Op::ballot_word && instr->op != Op::reduce && instr->op != Op::sm90_per_warp) {
         is_scalar_[instr] = stays_scalar(instr) && std::ranges::all_of(instr->args(), [&](ir::Value arg) {
                               return is_scalar_[arg];
                             });

@@ -57,6 +57,13 @@ bool Selector::select_matrix(ir::Value instr) {
   switch (instr->op) {
     case Op::pack_word:
     case Op::unpack_word: define(instr, words(instr->arg(0))); break;
+    case Op::sm90_per_warp: {
+      std::vector<Source> moved;
+      for (const Source& word : words(instr->arg(0)))
+        moved.push_back(e_.can_be_uniform() && !is_per_warp(word) ? e_.to_file(word, kUgprs) : word);
+      define(instr, moved);
+      break;
+    }
     case Op::sm90_warp_multiply: select_warp_multiply(instr); break;
     case Op::sm90_load_fragments:
       select_row(instr, Opcode::ldsm, fragment_modifiers(instr, instr->type));
@@ -87,13 +94,27 @@ bool Selector::select_matrix(ir::Value instr) {
   return true;
 }
 
-// Never RZ, and without the words that are undefined.
-Source Selector::registers(ir::Value vector, backend::File file) {
+// Never RZ.
+Source Selector::registers(ir::Value vector) {
   std::vector<backend::Value> values;
-  for (const Source& word : words(vector)) {
-    const bool is_undefined =
-        file == kUgprs && vector->op == Op::vec && vector->arg(values.size())->is_undef();
-    values.push_back(is_undefined ? backend::Value() : e_.to_value(word, file));
+  for (const Source& word : words(vector)) values.push_back(e_.to_value(word, kGprs));
+  return e_.builder.function.tuple(values);
+}
+
+// Each word takes one instruction here. Shared or hoisted, it would take a register, and a move as well.
+Source Selector::descriptors(ir::Value vector) {
+  std::vector<backend::Value> values;
+  for (ir::Value part : vector->args()) {
+    if (part->is_undef()) {
+      values.emplace_back();
+    } else if (part->is_constant()) {
+      values.push_back(e_.op(Opcode::umov, {word(part)}).value);
+    } else {
+      const bool is_sum = part->op == Op::iadd && part->arg(1)->is_constant();
+      const Source start = e_.to_file(word(is_sum ? part->arg(0) : part), kUgprs);
+      values.push_back(
+          e_.op(Opcode::uiadd3, {start, is_sum ? word(part->arg(1)) : immediate(0), immediate(0)}).value);
+    }
   }
   return e_.builder.function.tuple(values);
 }
@@ -147,12 +168,14 @@ void Selector::select_group_multiply(ir::Value instr) {
   const bool from_registers = !instr->arg(Role::a)->is_undef(), adds = !instr->arg(Role::c)->is_undef();
   std::vector<Source> sources;
   if (from_registers) sources.push_back(registers(instr->arg(Role::a)));
-  sources.push_back(registers(instr->arg(Role::descriptors), kUgprs));
+  sources.push_back(descriptors(instr->arg(Role::descriptors)));
   sources.push_back(adds ? registers(instr->arg(Role::c)) : zeros(instr->type.rows));
   sources.push_back(truth(adds));
-  const backend::Instruction& multiply =
+  backend::Instruction& multiply =
       e_.emit(group_opcode(instr->factors(), from_registers), sources, group_modifiers(instr));
   if (adds) multiply.source(sources.size() - 2).tied = 0;
+  // What follows is meant to run beside the multiplies, so none of it may be scheduled to delay them.
+  if (instr->commits()) multiply.flags |= backend::kFence;
   pin(e_.builder.function, multiply.result());
   define(instr, multiply.result());
 }

@@ -139,7 +139,8 @@ class Selector {
 
   // select_matrix.cpp
   bool select_matrix(ir::Value instr);
-  Source registers(ir::Value vector, backend::File file = kGprs);
+  Source registers(ir::Value vector);
+  Source descriptors(ir::Value vector);
   void select_warp_multiply(ir::Value instr);
   void select_copy(ir::Value instr);
   void select_ownership(ir::Value instr, Opcode opcode, std::vector<Source> sources);

@@ -3,6 +3,7 @@
 
 #include <algorithm>
 
+#include "compiler/analysis/uniformity.h"
 #include "compiler/ir/walk.h"
 #include "compiler/lower/cmat/prepare.h"
 #include "compiler/lower/memory.h"
@@ -188,6 +189,25 @@ bool narrow_row_sums(ir::Shader& shader) {
   });
 }
 
+// Quotients and loads come out of the general datapath even when they are uniform. Moved across once, they
+// leave the addresses and the counters of a pipeline to the uniform datapath.
+bool move_to_uniform_registers(ir::Shader& shader) {
+  const analysis::Uniformity uniformity(shader);
+  ir::Builder b(shader);
+  bool changed = false;
+  for (Instr* instr : shader.body()) {
+    const bool divides = (instr->op == Op::udiv || instr->op == Op::umod) && !instr->arg(1)->is_constant();
+    const bool loads = instr->op == Op::load && instr->space() == ir::Space::global;
+    const bool is_words =
+        ir::is_integer(instr->type.scalar) && instr->type.bits() >= 32 && !instr->type.is_cmat();
+    if (!(divides || loads) || !is_words || !uniformity.is_uniform(instr)) continue;
+    b.stand_in_for(instr);
+    instr->replace_with(b.sm90_per_warp(b.emit(*instr, instr->type, instr->args())));
+    changed = true;
+  }
+  return changed;
+}
+
 }  // namespace
 
 void lower_matrices(Compilation& c) {
@@ -200,8 +220,11 @@ void lower_matrices(Compilation& c) {
   c.run("narrow-row-sums", narrow_row_sums);
   if (c.run("merge-clamped-arms", cmat::merge_clamped_arms)) opt::optimize(c);
   if (c.run("widen-steps", widen_steps)) opt::optimize(c);
-  if (c.run("stage-factors", stage_factors)) c.run("remove-dead-code", opt::remove_dead_code);
-  if (c.run("order-workgroups", order_workgroups)) c.run("lower-arguments", lower::arguments);
+  if (c.run("stage-factors", stage_factors)) {
+    c.run("remove-dead-code", opt::remove_dead_code);
+    if (c.run("order-workgroups", order_workgroups)) c.run("lower-arguments", lower::arguments);
+    c.run("move-to-uniform-registers", move_to_uniform_registers);
+  }
   c.run("shrink-matrix-variables", cmat::shrink_variables, layouts);
   c.run("lower-to-slices",
         [&](ir::Shader& shader) { return cmat::lower_to_slices(shader, layouts, &lower_natively); });

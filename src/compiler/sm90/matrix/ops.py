@@ -53,6 +53,7 @@ intrinsic(
     "Starts to copy 16 bytes to shared memory; zeros if it is not enabled.",
 )
 intrinsic("sm90_prefetch", "none", "base:i64", WRITES, doc="Into the cache. Any address will do.")
+intrinsic("sm90_per_warp", "same", "value:integer", PURE, doc="A uniform value, in uniform registers.")
 intrinsic("sm90_copy_commit", "none", "", IN_ORDER, doc="Closes a group of copies.")
 intrinsic("sm90_copy_wait", "none", "", IN_ORDER, [PENDING], "For all but the latest so many groups.")
 intrinsic("sm90_publish", "none", "", IN_ORDER, doc="Shows earlier shared stores to the tensor cores.")

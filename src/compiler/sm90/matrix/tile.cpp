@@ -299,7 +299,7 @@ Values Tile::descriptor(ir::Builder& b, Value own, uint32_t first, uint32_t k) c
   // All three distances count chunks: to the start, to the next panel, and to the next eight lines.
   const uint32_t next_panel = is_along_depth() ? 1 : panel_bytes() / kChunkBytes;
   const uint32_t mode = swizzle == 128 ? 1 : swizzle == 64 ? 2 : 3;
-  Value chunks = b.udiv(b.iadd(start, own_bytes), kChunkBytes);
+  Value chunks = b.iadd(b.udiv(start, kChunkBytes), b.udiv(own_bytes, kChunkBytes));
   return {b.iadd(chunks, (kSharedBase + fixed) / kChunkBytes + (next_panel << 16)),
           b.i32(kSwizzleLines * swizzle / kChunkBytes | mode << 30)};
 }
