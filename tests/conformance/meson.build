@@ -1,5 +1,6 @@
 conformance_sources = files(
   'basic_test.cpp',
+  'client_test.cpp',
   'command_test.cpp',
   'descriptor_test.cpp',
   'harness.cpp',
