@@ -46,22 +46,20 @@ class Emitter {
     Instr* start = loop_ ? loop_->loop : pipeline_.steps[0].muladd;
     b_.stand_in_for(start);
     slot_ = b_.i32(0);
-    Lookahead before(b_, order_, start, loop_ ? start->args() : ir::ValueSpan());
     // Other warps may still be reading what the ring held before.
     if (!turns_.empty()) barrier();
-    for (uint32_t turn = 0; turn < pipeline_.distance; ++turn)
-      prefetch(before, start, turn, slot_after(turn));
+    start_pipeline(start);
 
     const bool slot_rotates = loop_ && turns_.size() % pipeline_.slots != 0;
     if (slot_rotates) {
       b_.shader.add_arg(start, slot_);
       slot_ = b_.shader.add_param(start, Scalar::i32);
     }
-    Lookahead inside(b_, order_, start, loop_ ? start->params() : ir::ValueSpan());
+    Lookahead ahead(b_, order_, start, loop_ ? start->params() : ir::ValueSpan());
     in_flight_ = pipeline_.params_in_flight;
     for (const Step& step : pipeline_.steps) {
       drain_at_guards_before(step.muladd);
-      emit_step(step, loop_ ? inside : before);
+      emit_step(step, ahead);
     }
     if (loop_) drain_at_guards_before(loop_->back_edge);
     if (slot_rotates) b_.shader.add_arg(loop_->back_edge, slot_);
@@ -89,8 +87,34 @@ class Emitter {
     return factors;
   }
 
+  // The first steps' copies. Those of whole iterations share their code, in a loop.
+  void start_pipeline(const Instr* start) {
+    if (pipeline_.distance == 0) return;
+    const uint32_t turns = turns_.size(), iterations = loop_ ? pipeline_.distance / turns : 0;
+    const uint32_t rolled = iterations > 2 ? iterations : 0;
+    ir::Values state(loop_ ? start->args().begin() : start->args().end(), start->args().end());
+    for (Value& value : state) value = value->type.is_cmat() ? b_.undef(Scalar::i32) : value;
+    // The last of the state is whether the loop has got that far.
+    state.push_back(b_.boolean(true));
+    auto one_iteration = [&](Value index, ir::ValueSpan now) {
+      Lookahead ahead(b_, order_, start, now);
+      for (uint32_t turn = 0; turn < turns; ++turn) {
+        prefetch(ahead, start, turn, b_.imul(b_.iadd(b_.imul(index, turns), turn), pipeline_.slot_bytes), now.back());
+      }
+      ir::Values next;
+      for (Value param : start->params()) next.push_back(ahead.can_compute(param) && !param->type.is_cmat() ? ahead.value(param, 1) : now[param->index()]);
+      next.push_back(b_.iand(now.back(), ahead.reaches(*loop_, start, loop_->back_edge, 0)));
+      return next;
+    };
+    if (rolled != 0) state = b_.for_range(0, rolled, 1, state, one_iteration, ir::Unroll::never);
+    Lookahead ahead(b_, order_, start, state);
+    for (uint32_t turn = rolled * turns; turn < pipeline_.distance; ++turn) {
+      prefetch(ahead, start, turn - rolled * turns, slot_after(turn), state.back());
+    }
+  }
+
   // A group is committed even if it is empty, so that the count of those pending is a constant.
-  void prefetch(Lookahead& ahead, const Instr* from, uint32_t turn, Value slot) {
+  void prefetch(Lookahead& ahead, const Instr* from, uint32_t turn, Value slot, Value is_running) {
     const uint32_t iteration = turn / turns_.size();
     if (loop_ || iteration == 0) {
       const Step& step = *turns_[turn % turns_.size()];
@@ -104,8 +128,8 @@ class Emitter {
         }
         return ir::Values{};
       };
-      cmat::choose(b_, loop_ ? ahead.reaches(*loop_, from, step.muladd, iteration) : b_.boolean(true), fill,
-                   [] { return ir::Values{}; });
+      if (loop_) is_running = cmat::both(b_, is_running, ahead.reaches(*loop_, from, step.muladd, iteration));
+      cmat::choose(b_, is_running, fill, [] { return ir::Values{}; });
     }
     b_.sm90_copy_commit();
   }
@@ -146,7 +170,7 @@ class Emitter {
     const bool has_turn = step.slot_bytes() != 0;
     auto copy_ahead = [&] {
       if (has_turn && pipeline_.distance > 0)
-        prefetch(ahead, step.muladd, turn_ + pipeline_.distance, slot_after(pipeline_.distance));
+        prefetch(ahead, step.muladd, turn_ + pipeline_.distance, slot_after(pipeline_.distance), b_.boolean(true));
     };
     if (has_turn) complete_slot(factors);
     // The copies start while the tensor cores are busy, unless that would mean after waiting for them.
