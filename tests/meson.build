@@ -16,3 +16,5 @@ subdir('unit')
 subdir('ir')
 subdir('conformance')
 subdir('random')
+
+test('docs', python, args: ['-B', files('check_docs.py')])

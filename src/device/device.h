@@ -66,6 +66,7 @@ struct Properties {
   uint32_t matrix_reserved_shared_memory = 0;
   uint32_t buffer_alignment = 16;  // of storage and uniform descriptors' offsets
   uint32_t max_buffer_range = UINT32_MAX;
+  uint32_t import_alignment = 4096;  // of the host memory that import_host() takes
   std::vector<Heap> heaps;
 
   // Vulkan extensions and feature members, by name, to withhold although the driver has them.

@@ -1,7 +1,5 @@
 // The values of a physical device's properties and limits.
-#include <unistd.h>
-
-#include <cstring>
+#include <algorithm>
 
 #include "util/text.h"
 #include "vulkan/build_id.h"
@@ -142,7 +140,7 @@ void describe_descriptors(ExtendedProperties& p) {
 
 void describe_memory(ExtendedProperties& p, const device::Properties& hardware) {
   p.maxMemoryAllocationSize = p.maxBufferSize = largest_heap(hardware);
-  p.minImportedHostPointerAlignment = static_cast<VkDeviceSize>(sysconf(_SC_PAGESIZE));
+  p.minImportedHostPointerAlignment = hardware.import_alignment;
   p.storageTexelBufferOffsetAlignmentBytes = p.uniformTexelBufferOffsetAlignmentBytes = 16;
   p.storageTexelBufferOffsetSingleTexelAlignment = p.uniformTexelBufferOffsetSingleTexelAlignment = VK_TRUE;
   p.identicalMemoryTypeRequirements = hardware.heaps.size() == 1;

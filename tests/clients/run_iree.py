@@ -21,12 +21,12 @@ MODULE = f"""
       {matmul("c", "a", "b", 128, 256, 64, "f16")}
       return %c : tensor<128x64xf32>
     }}
-    func.func @classify(%x: tensor<9x100xf32>, %v: tensor<100x64xf32>, %w: tensor<64x10xf32>) -> tensor<9x10xf32> {{
+    func.func @classify(%x: tensor<9x100xf32>, %v: tensor<100x64xf32>, %w: tensor<64x12xf32>) -> tensor<9x12xf32> {{
       {matmul("hidden", "x", "v", 9, 100, 64)}
       %active = math.tanh %hidden : tensor<9x64xf32>
-      {matmul("scores", "active", "w", 9, 64, 10)}
-      %p = math.exp %scores : tensor<9x10xf32>
-      return %p : tensor<9x10xf32>
+      {matmul("scores", "active", "w", 9, 64, 12)}
+      %p = math.exp %scores : tensor<9x12xf32>
+      return %p : tensor<9x12xf32>
     }}"""
 
 
@@ -37,7 +37,7 @@ def classify(x: Any, v: Any, w: Any) -> Any:
 def main() -> int:
     random = np.random.default_rng(1)
     a, b = (random.normal(size=shape).astype(np.float16) for shape in [(128, 256), (256, 64)])
-    x, v, w = (random.normal(0, 0.3, shape).astype(np.float32) for shape in [(9, 100), (100, 64), (64, 10)])
+    x, v, w = (random.normal(0, 0.3, shape).astype(np.float32) for shape in [(9, 100), (100, 64), (64, 12)])
     failed = False
     # IREE tunes for a named GPU; these two have f16, cooperative matrices, and subgroups of 32 and of 64.
     for target in ["ampere", "rdna3"]:

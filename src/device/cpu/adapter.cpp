@@ -78,6 +78,7 @@ class Adapter : public device::Adapter {
     properties.subgroup_size = settings.subgroup_size.value_or(32);
     properties.min_subgroup_size = 4;
     properties.max_subgroup_size = 128;
+    properties.import_alignment = 16;
     properties.heaps = {{.size = total_memory(), .device_local = true, .host_visible = true}};
   }
 
