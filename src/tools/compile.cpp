@@ -37,7 +37,8 @@ Specialization parse_specialization(std::string_view text) {
 }
 
 Target choose_target(std::string_view name) {
-  const Target host = host_target();
+  Target host = host_target();
+  host.matrix_shapes = matrix_shapes(host.isa);
   for (const auto& [known, isa] : {std::pair{"avx512", Isa::avx512},
                                    {"avx2", Isa::avx2},
                                    {"interp", Isa::interp},
