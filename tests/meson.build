@@ -15,6 +15,7 @@ subdir('simulator')
 subdir('unit')
 subdir('ir')
 subdir('conformance')
+subdir('fuzz')
 subdir('random')
 
 test('docs', python, args: ['-B', files('check_docs.py')])

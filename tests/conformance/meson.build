@@ -5,6 +5,7 @@ conformance_sources = files(
   'descriptor_test.cpp',
   'harness.cpp',
   'image_test.cpp',
+  'language_test.cpp',
   'lifetime_test.cpp',
   'matrix_multiply_test.cpp',
   'matrix_operation_test.cpp',
@@ -12,6 +13,7 @@ conformance_sources = files(
   'pipeline_test.cpp',
   'sampler_test.cpp',
   'shader.cpp',
+  'subgroup_test.cpp',
   'sync_test.cpp',
 )
 

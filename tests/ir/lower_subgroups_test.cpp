@@ -82,7 +82,7 @@ class LowerSubgroups : public testing::TestWithParam<NativeSet> {
       return source == Scalar::i32 && std::ranges::count(GetParam().on_words, op.op) != 0;
     };
     // Each case gets the next size, so that all are covered in little time.
-    const uint32_t size = 4U << cases_++ % 6;
+    const uint32_t size = 4U << cases_++ % (caps.shuffle_width != 0 ? 4 : 6);
     for (bool is_full : {true, false}) {
       Shader shader = build(size, is_full, body);
       const std::vector<uint32_t> before = interpret(shader);
@@ -199,16 +199,15 @@ TEST_P(LowerSubgroups, ReductionsAndScans) {
   }
 }
 
-INSTANTIATE_TEST_SUITE_P(Native, LowerSubgroups,
-                         testing::Values(NativeSet{"shuffle", {Op::shuffle}},
-                                         NativeSet{"narrow_shuffle",
-                                                   {Op::shuffle, Op::shuffle_xor, Op::read_invocation,
-                                                    Op::inclusive_scan, Op::reduce},
-                                                   32},
-                                         NativeSet{"scans",
-                                                   {Op::shuffle, Op::exclusive_scan, Op::active_count,
-                                                    Op::shuffle_up, Op::clustered_reduce}}),
-                         [](const auto& test) { return test.param.name; });
+INSTANTIATE_TEST_SUITE_P(
+    Native, LowerSubgroups,
+    testing::Values(NativeSet{"shuffle", {Op::shuffle}},
+                    NativeSet{"narrow_shuffle", {Op::shuffle, Op::shuffle_xor, Op::read_invocation}, 8},
+                    NativeSet{"reductions", {Op::shuffle, Op::inclusive_scan, Op::reduce}},
+                    NativeSet{"scans",
+                              {Op::shuffle, Op::exclusive_scan, Op::active_count, Op::shuffle_up,
+                               Op::clustered_reduce}}),
+    [](const auto& test) { return test.param.name; });
 
 }  // namespace
 }  // namespace tessera

@@ -144,7 +144,11 @@ Value numeric_operand(Reader& r) {
 void bitcast(Reader& r) {
   const Type& type = r.result_type();
   const Object source = r.operand(0);
-  if (type.is_physical_pointer() && source.type->is_physical_pointer()) return r.define(source.leaves);
+  if (type.kind == Kind::pointer && source.type->kind == Kind::pointer) {
+    r.require(type.storage == source.type->storage, "the storage classes differ");
+    if (source.place.descriptors == 0) require_retypable(r, source.place);
+    return r.define_as(r.in.result, {&type, source.leaves, source.place});
+  }
   if (type.kind == Kind::cmat) {
     Value matrix = cmat_operand(r, 0, Class::any);
     r.require(matrix->type.with(type.ir.scalar) == type.ir && matrix->type.bits() == type.ir.bits(),

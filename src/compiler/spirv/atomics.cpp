@@ -94,7 +94,7 @@ Value relaxed_atomic(Reader& r, Op op, const Pointer& pointer, Scope scope) {
 }
 
 void atomic(Reader& r, Op op) {
-  const Pointer pointer = r.pointer(0);
+  const Pointer pointer = r.pointer(0, op == Op::store ? *r.operand(3).type : r.result_type());
   const Type& type = *pointer.pointee;
   const Space space = pointer.place.space;
   r.require(type.kind == Kind::scalar && type.ir.bits() >= 32, "atomics on this type are not supported");

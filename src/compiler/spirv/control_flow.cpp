@@ -104,6 +104,7 @@ class Structurer {
         std::exchange(current, nullptr)->terminator = in;
       }
     }
+    in.require(!r_.module.is_past_end(in), "the module ends before it");
     in.require(current == nullptr, "the function's last block does not end");
     for (const Instruction& phi : phis) {
       r_.spend(phi.size());
@@ -233,9 +234,11 @@ class Structurer {
     Block* const arms[] = {current.successors.front(), current.successors.back()};
     const bool is_selection = current.merge.opcode == spv::OpSelectionMerge;
     Block* merge = is_selection ? &block(current.merge[0], current.merge) : nullptr;
-    if (arms[0] == arms[1]) return merge != nullptr ? emit_scope(*merge, [&] { emit_from(arms[0]); }) : arms[0];
+    if (arms[0] == arms[1])
+      return merge != nullptr ? emit_scope(*merge, [&] { emit_from(arms[0]); }) : arms[0];
     // Without a merge, one arm leaves, and the other goes on after the `if`.
-    if (merge == nullptr) merge = arms[0]->exit != nullptr || arms[0]->fallthrough != nullptr ? arms[1] : arms[0];
+    if (merge == nullptr)
+      merge = arms[0]->exit != nullptr || arms[0]->fallthrough != nullptr ? arms[1] : arms[0];
     ir::Instr* branch = b_.if_(condition);
     const OpenExit leave(*merge, Op::break_, branch);
     for (unsigned i = 0; i < 2; ++i) r_.in_region(branch->region(i), [&] { emit_from(arms[i]); });

@@ -99,11 +99,12 @@ void load_or_store(Reader& r, bool stores) {
   const auto major = layout == spv::CooperativeMatrixLayoutRowMajorKHR ? ir::Major::row : ir::Major::column;
   const Type* unit = pointer.pointee;
   while (unit->kind == Kind::array) unit = unit->element;
-  r.require(unit->is_scalar_or_vector(), "it does not point to scalars or vectors");
-  Value stride = r.b.imul(r.word(first + 1), unit->size);
+  const bool counts_bytes = unit->kind == Kind::void_;
+  r.require(counts_bytes || unit->is_scalar_or_vector(), "it does not point to scalars or vectors");
+  Value stride = r.b.imul(r.word(first + 1), counts_bytes ? 1 : unit->size);
   apply_memory_operands(r, first + 2, pointer);
   const Place& place = pointer.place;
-  const uint32_t align = std::max(place.align, ir::byte_size(unit->ir.scalar));
+  const uint32_t align = std::max(place.align, unit->scalar_align);
   if (stores) {
     require_writable(r, pointer);
     r.b.cmat_store(pointer.address, stride, matrix_at(r, 1), major, place.space, align, store_access(place));
@@ -118,13 +119,15 @@ void multiply_add(Reader& r) {
   Value a = matrix_at(r, 0), b = matrix_at(r, 1), c = matrix_at(r, 2);
   r.require(a->type.use == ir::Use::a && b->type.use == ir::Use::b && c->type.use == ir::Use::accumulator,
             "a matrix has the wrong use");
-  r.require(a->type.columns == b->type.rows && a->type.rows == result.rows && b->type.columns == result.columns &&
-                c->type.with(result.scalar) == result && a->type.scope == result.scope && b->type.scope == result.scope,
+  r.require(a->type.columns == b->type.rows && a->type.rows == result.rows &&
+                b->type.columns == result.columns && c->type.with(result.scalar) == result &&
+                a->type.scope == result.scope && b->type.scope == result.scope,
             "the matrices' shapes do not multiply");
   const uint32_t flags = r.in.size() > 3 ? r.in[3] : 0;
   constexpr uint32_t kSaturates = spv::CooperativeMatrixOperandsSaturatingAccumulationKHRMask;
   set_float_mode(r, result.scalar);
-  r.define(r.b.cmat_muladd(result, a, b, c, static_cast<ir::Signed>(flags % kSaturates), (flags & kSaturates) != 0));
+  r.define(r.b.cmat_muladd(result, a, b, c, static_cast<ir::Signed>(flags % kSaturates),
+                           (flags & kSaturates) != 0));
 }
 
 // Fills a callback's region with a call. `arguments` adds the region's parameters.
@@ -140,12 +143,14 @@ void define_with_callback(Reader& r, Value instr, Id function,
 }
 
 // The function's next argument: new parameters of the region, which must be scalars of this type.
-void add_parameter(Reader& r, Value instr, const Type& signature, std::vector<Object>& arguments, Scalar scalar,
-                   uint32_t count = 1) {
+void add_parameter(Reader& r, Value instr, const Type& signature, std::vector<Object>& arguments,
+                   Scalar scalar, uint32_t count = 1) {
   r.require(arguments.size() < signature.count, "the function has too few parameters");
   const Type& type = *signature.members[arguments.size()].type;
   r.require(type.leaves == count, "a parameter of the function has the wrong type");
-  for_each_leaf(type, [&](ir::Type leaf) { r.require(leaf == scalar, "a parameter of the function has the wrong type"); });
+  for_each_leaf(type, [&](ir::Type leaf) {
+    r.require(leaf == scalar, "a parameter of the function has the wrong type");
+  });
   const Leaves leaves = r.allocate(count);
   for (Value& leaf : leaves) leaf = r.shader.add_param(instr, scalar);
   arguments.push_back({&type, leaves});
@@ -156,11 +161,12 @@ void reduce(Reader& r) {
   Value matrix = matrix_at(r, 0);
   const ir::Type source = matrix->type;
   const uint32_t mask = r.in[1];
-  const bool fits = mask == spv::CooperativeMatrixReduceRowMask      ? result.rows == source.rows
-                    : mask == spv::CooperativeMatrixReduceColumnMask ? result.columns == source.columns
-                    : mask == spv::CooperativeMatrixReduce2x2Mask
-                        ? result.rows * 2 == source.rows && result.columns * 2 == source.columns
-                        : mask == (spv::CooperativeMatrixReduceRowMask | spv::CooperativeMatrixReduceColumnMask);
+  const bool fits =
+      mask == spv::CooperativeMatrixReduceRowMask      ? result.rows == source.rows
+      : mask == spv::CooperativeMatrixReduceColumnMask ? result.columns == source.columns
+      : mask == spv::CooperativeMatrixReduce2x2Mask
+          ? result.rows * 2 == source.rows && result.columns * 2 == source.columns
+          : mask == (spv::CooperativeMatrixReduceRowMask | spv::CooperativeMatrixReduceColumnMask);
   r.require(fits && result.scalar == source.scalar && result.scope == source.scope &&
                 result.use == ir::Use::accumulator && source.use == result.use,
             "the result type does not fit the reduction");
@@ -219,7 +225,8 @@ void add_view(Reader& r, const std::optional<Object>& view, uint32_t dimensions,
   declaration.require(seen == low_mask(count), "it does not permute its dimensions");
   operation.set_view(reshapes ? ir::TensorView::reshaped : ir::TensorView::permuted);
   operation.set_permutation(permutation);
-  for (uint32_t index : {kViewDimension, kViewStride}) args.push_back(reshapes ? r.b.vec(field(*view, index)) : unused);
+  for (uint32_t index : {kViewDimension, kViewStride})
+    args.push_back(reshapes ? r.b.vec(field(*view, index)) : unused);
   args.push_back(r.b.vec(field(*view, kClip)));
 }
 
@@ -239,16 +246,20 @@ void tensor_access(Reader& r, bool stores) {
   const uint32_t mask = r.in[next++];
   constexpr uint32_t kView = spv::TensorAddressingOperandsTensorViewMask;
   constexpr uint32_t kDecodes = spv::TensorAddressingOperandsDecodeFuncMask;
-  r.require((mask & ~(stores ? kView : kView | kDecodes)) == 0, "a tensor addressing operand is not supported");
+  r.require((mask & ~(stores ? kView : kView | kDecodes)) == 0,
+            "a tensor addressing operand is not supported");
   std::optional<Object> view;
   if ((mask & kView) != 0) view = operand_of_kind(r, next++, Kind::tensor_view);
   const Id decoder = (mask & kDecodes) != 0 ? r.in[next] : 0;
   const Place& place = pointer.place;
   if (stores) require_writable(r, pointer);
 
-  ir::Operation operation{stores ? Op::cmat_store_tensor : decoder != 0 ? Op::cmat_load_blocks : Op::cmat_load_tensor};
+  ir::Operation operation{stores         ? Op::cmat_store_tensor
+                          : decoder != 0 ? Op::cmat_load_blocks
+                                         : Op::cmat_load_tensor};
   const uint32_t clamp_mode = r.constant(layout.type->declaration[1]);
-  layout.type->declaration.require(clamp_mode <= spv::TensorClampModeRepeatMirrored, "there is no such clamp mode");
+  layout.type->declaration.require(clamp_mode <= spv::TensorClampModeRepeatMirrored,
+                                   "there is no such clamp mode");
   operation.set_clamp_mode(static_cast<ir::ClampMode>(clamp_mode));
   operation.set_unit_size(ir::byte_size(matrix->type.scalar));
   operation.set_space(place.space);
@@ -256,7 +267,8 @@ void tensor_access(Reader& r, bool stores) {
   operation.set_access(stores ? store_access(place) : load_access(place));
   const ir::Address& address = pointer.address;
   Values args = {address.base, address.offset, address.limit, address.enable};
-  for (uint32_t index = kBlockSize; index <= kClampValue; ++index) args.push_back(r.b.vec(field(layout, index)));
+  for (uint32_t index = kBlockSize; index <= kClampValue; ++index)
+    args.push_back(r.b.vec(field(layout, index)));
   add_view(r, view, layout.type->count, operation, args);
   args.push_back(matrix);
   Value instr = r.b.emit(operation, stores ? ir::Type() : matrix->type, args);
@@ -272,20 +284,23 @@ void tensor_access(Reader& r, bool stores) {
     element.address.offset = r.shader.add_param(instr, Scalar::i32);
     element.place.align = align_after(place.align, instr->unit_size());
     std::vector<Object> arguments = {r.object_of(block_pointer, element)};
-    for (unsigned i = 0; i < 2; ++i) add_parameter(r, instr, signature, arguments, Scalar::i32, layout.type->count);
+    for (unsigned i = 0; i < 2; ++i)
+      add_parameter(r, instr, signature, arguments, Scalar::i32, layout.type->count);
     return arguments;
   });
 }
 
 // Transposes and conversions of use may change the element type too.
 Op implied_conversion(const Type& from, const Type& to) {
-  if (ir::is_float(from.ir.scalar)) return ir::is_float(to.ir.scalar) ? Op::f2f : to.is_signed ? Op::f2i : Op::f2u;
+  if (ir::is_float(from.ir.scalar))
+    return ir::is_float(to.ir.scalar) ? Op::f2f : to.is_signed ? Op::f2i : Op::f2u;
   if (ir::is_float(to.ir.scalar)) return from.is_signed ? Op::i2f : Op::u2f;
   return from.is_signed ? Op::i2i : Op::u2u;
 }
 
 Value convert_elements(ir::Builder& b, Value matrix, Scalar element, Op conversion) {
-  return matrix->type.scalar == element ? matrix : b.cmat_unary_op(matrix->type.with(element), matrix, conversion);
+  return matrix->type.scalar == element ? matrix
+                                        : b.cmat_unary_op(matrix->type.with(element), matrix, conversion);
 }
 
 void convert_or_transpose(Reader& r, bool transposes) {

@@ -36,7 +36,8 @@ Pointer choose_descriptor(Reader& r, Pointer pointer, Value index) {
   const Type& array = *pointer.pointee;
   r.require(array.kind == Kind::array, "an image or a sampler has no parts");
   pointer.pointee = array.element;
-  pointer.address.offset = r.b.iadd(r.b.imul(pointer.address.offset, array.count), r.b.u2u(Scalar::i32, index));
+  pointer.address.offset =
+      r.b.iadd(r.b.imul(pointer.address.offset, array.count), r.b.u2u(Scalar::i32, index));
   return array.element->kind == Kind::structure ? read_buffer_descriptor(r, pointer) : pointer;
 }
 
@@ -60,14 +61,16 @@ Value load_value(Reader& r, const Pointer& source, ir::Type type) {
 
 void store_value(Reader& r, const Pointer& target, Value value) {
   const Place& place = target.place;
-  r.require(place.space == Space::local || !value->type.is_cmat(), "a cooperative matrix cannot be kept here");
+  r.require(place.space == Space::local || !value->type.is_cmat(),
+            "a cooperative matrix cannot be kept here");
   if (value->type.scalar == Scalar::boolean && place.space != Space::local) value = r.b.select(value, 1, 0);
   r.b.store(target.address, value, place.space, align_of(target, value->type), store_access(place));
 }
 
 bool is_taken_apart(const Pointer& pointer) {
   const Kind kind = pointer.pointee->kind;
-  return kind == Kind::array || kind == Kind::structure || (kind == Kind::vector && pointer.place.matrix.row_major);
+  return kind == Kind::array || kind == Kind::structure ||
+         (kind == Kind::vector && pointer.place.matrix.row_major);
 }
 
 bool is_stored_as_address(const Pointer& pointer) {
@@ -81,13 +84,14 @@ void for_each_piece(Reader& r, const Pointer& pointer, Leaves leaves,
   if (leaves.empty()) return;
   if (!is_taken_apart(pointer)) return visit(pointer, leaves);
   for (uint32_t i = 0; i < type.count; ++i) {
-    for_each_piece(r, part_of(r, pointer, r.b.i32(i)), leaves.subspan(type.first_leaf(i), type.part(i).leaves),
-                   visit);
+    for_each_piece(r, part_of(r, pointer, r.b.i32(i)),
+                   leaves.subspan(type.first_leaf(i), type.part(i).leaves), visit);
   }
 }
 
 // Handles, tensor descriptions and whole pointers are stored leaf after leaf.
-void for_each_word(Reader& r, const Pointer& pointer, FunctionRef<void(const Pointer&, ir::Type, uint32_t)> visit) {
+void for_each_word(Reader& r, const Pointer& pointer,
+                   FunctionRef<void(const Pointer&, ir::Type, uint32_t)> visit) {
   r.require(pointer.place.space == Space::local, "only private memory can hold this type");
   uint32_t offset = 0;
   uint32_t index = 0;
@@ -137,7 +141,8 @@ void store_piece(Reader& r, const Pointer& target, Leaves leaves) {
   } else if (is_stored_as_address(target)) {
     store_value(r, target, physical_address(r.b, leaves));
   } else {
-    for_each_word(r, target, [&](const Pointer& word, ir::Type, uint32_t i) { store_value(r, word, leaves[i]); });
+    for_each_word(r, target,
+                  [&](const Pointer& word, ir::Type, uint32_t i) { store_value(r, word, leaves[i]); });
   }
 }
 
@@ -170,8 +175,8 @@ void write_constants(Reader& r, const Pointer& pointer, Leaves leaves, std::span
     return;
   }
   for (uint32_t i = 0; i < type.count && !leaves.empty(); ++i) {
-    write_constants(r, part_of(r, pointer, r.b.i32(i)), leaves.subspan(type.first_leaf(i), type.part(i).leaves),
-                    bytes);
+    write_constants(r, part_of(r, pointer, r.b.i32(i)),
+                    leaves.subspan(type.first_leaf(i), type.part(i).leaves), bytes);
   }
 }
 
@@ -185,23 +190,33 @@ Pointer step_over(Reader& r, Pointer pointer, const Type& type, Value count) {
     count = r.b.i2i(Scalar::i64, count);
     pointer.address.limit = r.b.i32(ir::kNoLimit);
   }
-  const auto packed = static_cast<uint32_t>(align_up<uint64_t>(pointer.pointee->size, pointer.pointee->align));
+  const auto packed =
+      static_cast<uint32_t>(align_up<uint64_t>(pointer.pointee->size, pointer.pointee->align));
   return advance(r, pointer, count, type.stride != 0 ? type.stride : packed);
 }
 
-void access_chain(Reader& r, bool steps) {
-  Pointer pointer = r.pointer(0);
-  const Type& base_type = *r.operand(0).type;
+// An untyped instruction names the type that it sees before its pointer.
+Pointer retyped_operand(Reader& r) {
+  Pointer pointer = r.pointer(1);
+  pointer.pointee = &r.type(r.in[0]);
+  pointer.place.matrix = {};
+  if (pointer.place.descriptors == 0) require_retypable(r, pointer.place);
+  return pointer;
+}
+
+void access_chain(Reader& r, bool is_untyped, bool steps) {
+  uint32_t next = is_untyped ? 1 : 0;
+  Pointer pointer = is_untyped ? retyped_operand(r) : r.pointer(0);
+  const Type& base_type = *r.operand(next++).type;
   r.require(r.result_type().storage == base_type.storage, "the storage classes differ");
-  if (steps) pointer = step_over(r, pointer, base_type, r.scalar(1, Class::integer));
-  for (uint32_t i = steps ? 2 : 1; i < r.in.size(); ++i) pointer = part_of(r, pointer, r.scalar(i, Class::integer));
+  if (steps) pointer = step_over(r, pointer, base_type, r.scalar(next++, Class::integer));
+  while (next < r.in.size()) pointer = part_of(r, pointer, r.scalar(next++, Class::integer));
   r.define(pointer);
 }
 
-void array_length(Reader& r) {
-  const Pointer block = r.pointer(0);
+void array_length(Reader& r, const Pointer& block, uint32_t member) {
   r.require(block.pointee->kind == Kind::structure, "it does not point to a struct");
-  const Pointer array = part_of(r, block, r.b.i32(r.in[1]));
+  const Pointer array = part_of(r, block, r.b.i32(member));
   r.require(array.pointee->kind == Kind::array && array.pointee->stride != 0, "the member is not an array");
   const ir::Address& address = array.address;
   Value bytes = r.b.isub(r.b.umax(address.limit, address.offset), address.offset);
@@ -211,36 +226,53 @@ void array_length(Reader& r) {
 void compare_pointers(Reader& r) {
   ir::Builder& b = r.b;
   const Type& type = *r.operand(0).type;
-  r.pointer(0);
-  Value x = physical_address(b, r.flat(0, type));
-  Value y = physical_address(b, r.flat(1, type));
+  const ir::Address x = r.pointer(0).address;
+  const ir::Address y = r.pointer(1).address;
+  Value distance = physical_address(b, {x.base, x.offset});
+  distance = b.isub(distance, physical_address(b, {y.base, y.offset}));
   if (r.in.opcode == spv::OpPtrDiff) {
     const Scalar result = r.result_type().ir.scalar;
     r.require(ir::is_integer(result), "the result type is wrong");
-    return r.define(b.i2i(result, b.idiv(b.isub(x, y), type.stride != 0 ? type.stride : type.element->size)));
+    const uint32_t stride = type.stride != 0 ? type.stride : std::max(type.element->size, 1u);
+    return r.define(b.i2i(result, b.idiv(distance, stride)));
   }
+  Value equal = b.ieq(distance, 0);
   // A variable's base may be 0, as is the null pointer's; only the latter has a limit of 0.
-  Value equal = b.ieq(x, y);
   if (!type.is_physical_pointer()) {
-    equal = b.iand(equal, b.ieq(b.ieq(r.flat(0, type)[2], 0), b.ieq(r.flat(1, type)[2], 0)));
+    Value is_null = b.ieq(x.limit, 0);
+    equal = b.iand(equal, b.inot(b.ixor(is_null, b.ieq(y.limit, 0))));
   }
   r.define(r.in.opcode == spv::OpPtrEqual ? equal : b.inot(equal));
 }
 
 void read_store(Reader& r) {
   if (r.constant_tables.contains(r.in[0])) return;
-  Pointer target = r.pointer(0);
+  const Object object = r.operand(1);
+  Pointer target = r.pointer(0, *object.type);
   apply_memory_operands(r, 2, target);
-  store(r, target, r.operand(1));
+  store(r, target, object);
 }
 
-void read_copy(Reader& r) {
-  Pointer target = r.pointer(0);
-  Pointer source = r.pointer(1);
-  const uint32_t next = apply_memory_operands(r, 2, target);
-  apply_memory_operands(r, next < r.in.size() ? next : 2, source);
-  r.require_shape(*source.pointee, *target.pointee);
+void copy_bytes(Reader& r, const Pointer& target, const Pointer& source, Value size) {
+  require_retypable(r, target.place);
+  require_retypable(r, source.place);
+  const uint32_t unit = align_after(std::min({target.place.align, source.place.align, 4u}),
+                                    size->is_constant() ? size->bits() : 1);
+  r.b.for_range(0, r.b.udiv(size, unit), 1, [&](Value index) {
+    Value data = load_value(r, advance(r, source, index, unit), ir::integer_of_size(8 * unit));
+    store_value(r, advance(r, target, index, unit), data);
+  });
+}
+
+void read_copy(Reader& r, bool is_sized) {
+  Pointer target = r.pointer(0, *r.pointer(1).pointee);
+  Pointer source = r.pointer(1, *target.pointee);
+  const uint32_t first = is_sized ? 3 : 2;
+  const uint32_t next = apply_memory_operands(r, first, target);
+  apply_memory_operands(r, next < r.in.size() ? next : first, source);
   require_writable(r, target);
+  if (is_sized) return copy_bytes(r, target, source, r.word(2));
+  r.require_shape(*source.pointee, *target.pointee);
   copy_memory(r, target, source);
 }
 
@@ -274,6 +306,11 @@ Access load_access(const Place& place) {
 
 Access store_access(const Place& place) {
   return load_access(place) & (Access::coherent | Access::ordered | Access::streaming);
+}
+
+void require_retypable(const Reader& r, const Place& place) {
+  r.require(place.space != Space::local && place.descriptors == 0 && place.whole_cmat == nullptr,
+            "only memory with an explicit layout can be seen as another type");
 }
 
 void require_writable(const Reader& r, const Pointer& pointer) {
@@ -343,24 +380,28 @@ void store(Reader& r, const Pointer& target, const Object& object) {
   r.require_shape(*object.type, *target.pointee);
   require_writable(r, target);
   if (object.in_memory != nullptr) return copy_memory(r, target, r.pointer_of(object));
-  if (stays_in_memory(*object.type) && is_constant(object)) return copy_memory(r, target, constant_data(r, object));
+  if (stays_in_memory(*object.type) && is_constant(object))
+    return copy_memory(r, target, constant_data(r, object));
   store_leaves(r, target, flatten(r, object));
 }
 
 Pointer add_temporary(Reader& r, const Type& type, std::string name) {
   const bool is_pointer = type.is_physical_pointer();
-  const ir::Address address = r.add_local(is_pointer ? 2 * type.size : type.size, type.align, std::move(name));
+  const ir::Address address =
+      r.add_local(is_pointer ? 2 * type.size : type.size, type.align, std::move(name));
   return {&type, address, {.align = type.align, .holds_whole_pointer = is_pointer}};
 }
 
 bool is_constant(const Object& object) {
   return object.type->is_plain && object.in_memory == nullptr &&
-         std::ranges::all_of(object.leaves, [](Value leaf) { return leaf->is_constant() || leaf->is_undef(); });
+         std::ranges::all_of(object.leaves,
+                             [](Value leaf) { return leaf->is_constant() || leaf->is_undef(); });
 }
 
 Pointer constant_data(Reader& r, const Object& constant) {
   const Type& type = *constant.type;
-  const Place place = {.space = Space::global, .access = Access::read_only, .align = kMaxAlign, .is_constant_data = true};
+  const Place place = {
+      .space = Space::global, .access = Access::read_only, .align = kMaxAlign, .is_constant_data = true};
   Pointer pointer = {&type, {nullptr, r.b.i32(0), r.b.i32(type.size), r.b.boolean(true)}, place};
   std::vector<std::byte>& data = r.shader.constant_data;
   const auto [found, is_new] = r.constant_offsets.try_emplace({constant.leaves.data(), &type}, data.size());
@@ -379,13 +420,16 @@ Value physical_address(ir::Builder& b, ValueSpan pointer) {
   return b.iadd(pointer[0], b.u2u(Scalar::i64, pointer[1]));
 }
 
-Leaves physical_pointer(Reader& r, Value address) { return r.copy({address, r.b.i32(0), r.b.i32(ir::kNoLimit)}); }
+Leaves physical_pointer(Reader& r, Value address) {
+  return r.copy({address, r.b.i32(0), r.b.i32(ir::kNoLimit)});
+}
 
 uint32_t apply_memory_operands(Reader& r, uint32_t index, Pointer& pointer) {
   if (index >= r.in.size()) return index;
   const uint32_t mask = r.in[index++];
   Place& place = pointer.place;
-  if ((mask & spv::MemoryAccessVolatileMask) != 0) place.access = place.access | Access::ordered | Access::coherent;
+  if ((mask & spv::MemoryAccessVolatileMask) != 0)
+    place.access = place.access | Access::ordered | Access::coherent;
   if ((mask & spv::MemoryAccessNontemporalMask) != 0) place.access = place.access | Access::streaming;
   if ((mask & spv::MemoryAccessNonPrivatePointerMask) != 0) place.access = place.access | Access::coherent;
   if ((mask & spv::MemoryAccessAlignedMask) != 0) {
@@ -402,22 +446,28 @@ uint32_t apply_memory_operands(Reader& r, uint32_t index, Pointer& pointer) {
 bool read_memory(Reader& r) {
   switch (r.in.opcode) {
     case spv::OpLoad: {
-      Pointer source = r.pointer(0);
+      Pointer source = r.pointer(0, r.result_type());
       apply_memory_operands(r, 1, source);
       r.define(load(r, r.result_type(), source));
       break;
     }
     case spv::OpStore: read_store(r); break;
     case spv::OpAccessChain:
-    case spv::OpInBoundsAccessChain: access_chain(r, false); break;
+    case spv::OpInBoundsAccessChain: access_chain(r, false, false); break;
     case spv::OpPtrAccessChain:
-    case spv::OpInBoundsPtrAccessChain: access_chain(r, true); break;
+    case spv::OpInBoundsPtrAccessChain: access_chain(r, false, true); break;
+    case spv::OpUntypedAccessChainKHR:
+    case spv::OpUntypedInBoundsAccessChainKHR: access_chain(r, true, false); break;
+    case spv::OpUntypedPtrAccessChainKHR:
+    case spv::OpUntypedInBoundsPtrAccessChainKHR: access_chain(r, true, true); break;
     case spv::OpVariable:
       r.require(r.in[0] == spv::StorageClassFunction, "only Function variables stand in a function");
       r.define(variable_pointer(r, r.in));
       break;
-    case spv::OpCopyMemory: read_copy(r); break;
-    case spv::OpArrayLength: array_length(r); break;
+    case spv::OpCopyMemory: read_copy(r, false); break;
+    case spv::OpCopyMemorySized: read_copy(r, true); break;
+    case spv::OpArrayLength: array_length(r, r.pointer(0), r.in[1]); break;
+    case spv::OpUntypedArrayLengthKHR: array_length(r, retyped_operand(r), r.in[2]); break;
     case spv::OpPtrEqual:
     case spv::OpPtrNotEqual:
     case spv::OpPtrDiff: compare_pointers(r); break;

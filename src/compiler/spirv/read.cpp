@@ -38,13 +38,15 @@ void read_declaration(Reader& r, Preamble& preamble) {
     case spv::OpExecutionModeId: return preamble.modes.push_back(in);
     case spv::OpExtInst:
     case spv::OpExtInstWithForwardRefsKHR:
-      return r.require(r.module.definition(in[0], in, spv::OpExtInstImport).string(0).starts_with("NonSemantic."),
-                       "it stands outside a function");
+      return r.require(
+          r.module.definition(in[0], in, spv::OpExtInstImport).string(0).starts_with("NonSemantic."),
+          "it stands outside a function");
     // What a shader needs is checked where it is used.
     case spv::OpCapability:
     case spv::OpExtension:
     case spv::OpExtInstImport:
     case spv::OpVariable:
+    case spv::OpUntypedVariableKHR:
     // The Module has what matters of these.
     case spv::OpDecorate:
     case spv::OpDecorateId:
@@ -137,8 +139,8 @@ ir::Shader read(std::span<const uint32_t> words, const CompileOptions& options) 
     read_declaration(r, preamble);
   }
   if (preamble.entry == 0) {
-    throw CompileError(concat("the module has no compute entry point \"", options.entry_point, '"',
-                              preamble.other_entries));
+    throw CompileError(
+        concat("the module has no compute entry point \"", options.entry_point, '"', preamble.other_entries));
   }
   read_modes(r, preamble);
   find_constant_tables(r);

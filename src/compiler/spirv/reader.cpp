@@ -99,7 +99,7 @@ Object Reader::object(Id id) {
   Definition& found = definition(id);
   if (found.object.type == nullptr || (found.epoch != 0 && found.epoch != epoch_)) {
     const Instruction variable = module.definition(id, in);
-    if (variable.opcode != spv::OpVariable || variable[0] == spv::StorageClassFunction || epoch_ == 0) {
+    if (!is_variable(variable) || variable[0] == spv::StorageClassFunction || epoch_ == 0) {
       in.fail(concat('%', id, " is not a value here"));
     }
     in_prologue([&] { define_as(id, object_of(type(variable.type), variable_pointer(*this, variable))); });
@@ -191,6 +191,14 @@ Pointer Reader::pointer(uint32_t index) {
   return pointer_of(object);
 }
 
+Pointer Reader::pointer(uint32_t index, const Type& pointee) {
+  Pointer typed = pointer(index);
+  if (typed.pointee->kind != Kind::void_) return typed;
+  require_retypable(*this, typed.place);
+  typed.pointee = &pointee;
+  return typed;
+}
+
 Leaves Reader::allocate(size_t count) {
   spend(count);
   return arena_.array<Value>(count);
@@ -206,7 +214,8 @@ void Reader::define(ValueSpan leaves) {
   const Type& type = result_type();
   require(leaves.size() == type.leaves, "the result type is wrong");
   size_t next = 0;
-  for_each_leaf(type, [&](ir::Type leaf) { require(leaves[next++]->type == leaf, "the result type is wrong"); });
+  for_each_leaf(type,
+                [&](ir::Type leaf) { require(leaves[next++]->type == leaf, "the result type is wrong"); });
   define_as(in.result, {&type, copy(leaves), default_place(*this, type)});
 }
 
@@ -219,7 +228,7 @@ void Reader::define_each(FunctionRef<Value(uint32_t)> compute) {
 void Reader::define(const Pointer& pointer) {
   const Type& type = result_type();
   require(type.kind == Kind::pointer && type.element != nullptr, "the result type is not a pointer");
-  require_shape(*type.element, *pointer.pointee);
+  if (!type.is_untyped_pointer()) require_shape(*type.element, *pointer.pointee);
   define_as(in.result, object_of(type, pointer));
 }
 

@@ -94,6 +94,7 @@ class Reader {
   // The instruction being read.
   Instruction in;
 
+  const Type void_type{};
   // The mode of float operations on each Scalar, unless they are decorated.
   std::array<ir::Mode, static_cast<size_t>(Scalar::f64) + 1> float_modes{};
   // Indexed like Shader::functions.
@@ -140,6 +141,8 @@ class Reader {
   // An integer scalar of any width, as 32 bits.
   Value word(uint32_t index) { return b.u2u(Scalar::i32, scalar(index, Class::integer)); }
   Pointer pointer(uint32_t index);
+  // An untyped pointer takes this type.
+  Pointer pointer(uint32_t index, const Type& pointee);
 
   Leaves allocate(size_t count);
   Leaves copy(ValueSpan values);
@@ -221,8 +224,10 @@ void read_extended(Reader& r);
 ir::Mode fast_math_mode(uint32_t flags);
 // Gives the builder the current instruction's mode for an operation on this type.
 void set_float_mode(Reader& r, Scalar type);
-// Applies an ALU op to the operands from `first` on, perhaps with its first two swapped or its result inverted.
-void define_componentwise(Reader& r, Op op, Class expected, uint32_t first, bool swaps = false, bool inverts = false);
+// Applies an ALU op to the operands from `first` on, perhaps with its first two swapped or its result
+// inverted.
+void define_componentwise(Reader& r, Op op, Class expected, uint32_t first, bool swaps = false,
+                          bool inverts = false);
 Value multiply_add(ir::Builder& b, ir::Operand x, ir::Operand y, ir::Operand addend);
 Value dot(ir::Builder& b, ValueSpan x, ValueSpan y);
 // An ordinary matrix as one IR value, and back.
@@ -243,6 +248,7 @@ Place default_place(const Reader& r, const Type& pointer_type);
 bool stays_in_memory(const Type& type);
 ir::Access load_access(const Place& place);
 ir::Access store_access(const Place& place);
+void require_retypable(const Reader& r, const Place& place);
 void require_writable(const Reader& r, const Pointer& pointer);
 // The leaves of an object that is about to lose its Place, or to be taken apart.
 Leaves flatten(Reader& r, const Object& object);
@@ -258,6 +264,7 @@ Leaves physical_pointer(Reader& r, Value address);
 uint32_t apply_memory_operands(Reader& r, uint32_t index, Pointer& pointer);
 
 // variables.cpp
+bool is_variable(const Instruction& instruction);
 void find_constant_tables(Reader& r);
 Pointer variable_pointer(Reader& r, const Instruction& variable);
 // The image or the sampler that a pointer has chosen, or the buffer.

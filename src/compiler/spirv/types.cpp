@@ -18,7 +18,13 @@ uint32_t saturated(uint64_t value) { return static_cast<uint32_t>(std::min<uint6
 
 Type scalar_type(Scalar scalar, bool is_signed = false) {
   const uint32_t size = ir::byte_size(scalar);
-  return {.kind = Kind::scalar, .ir = scalar, .is_signed = is_signed, .size = size, .leaves = 1, .align = size, .scalar_align = size,
+  return {.kind = Kind::scalar,
+          .ir = scalar,
+          .is_signed = is_signed,
+          .size = size,
+          .leaves = 1,
+          .align = size,
+          .scalar_align = size,
           .is_plain = true};
 }
 
@@ -45,7 +51,8 @@ Type repeated(Kind kind, const Type& element, uint32_t count, uint32_t stride) {
           .count = count,
           .size = saturated(uint64_t{count} * stride),
           .leaves = saturated(uint64_t{count} * element.leaves),
-          .align = element.align, .scalar_align = element.scalar_align,
+          .align = element.align,
+          .scalar_align = element.scalar_align,
           .stride = stride,
           .depth = element.depth + 1,
           .is_plain = element.is_plain};
@@ -97,7 +104,9 @@ Type struct_type(const Reader& r) {
     const Decorations& decorations = r.module.decorations(r.in.result, i);
     const uint32_t packed = saturated(align_up<uint64_t>(type.size, part.align));
     const uint32_t matrix_stride = decorations.find(spv::DecorationMatrixStride).value_or(0);
-    const Member member = {&part, decorations.find(spv::DecorationOffset).value_or(packed), type.leaves,
+    const Member member = {&part,
+                           decorations.find(spv::DecorationOffset).value_or(packed),
+                           type.leaves,
                            {matrix_stride, matrix_stride != 0 && decorations.has(spv::DecorationRowMajor)},
                            decorated_access(decorations)};
     type.members.push_back(member);
@@ -130,15 +139,22 @@ Type cmat_type(const Reader& r) {
   const uint32_t rows = r.constant(r.in[2]);
   const uint32_t columns = r.constant(r.in[3]);
   const uint32_t use = r.constant(r.in[4]);
-  r.require(component.kind == Kind::scalar && component.ir != Scalar::boolean, "its elements are not numbers");
+  r.require(component.kind == Kind::scalar && component.ir != Scalar::boolean,
+            "its elements are not numbers");
   r.require(scope == ir::Scope::subgroup || scope == ir::Scope::workgroup, "its scope is not supported");
   r.require(use <= spv::CooperativeMatrixUseMatrixAccumulatorKHR, "there is no such use");
   if (std::min(rows, columns) == 0 || std::max(rows, columns) > kMaxMatrixDimension) {
     r.in.fail(concat(rows, 'x', columns, " is outside the limit of 1 to ", kMaxMatrixDimension, " a side"));
   }
-  const ir::Type matrix = ir::Type::cmat(component.ir.scalar, scope, rows, columns, static_cast<ir::Use>(use));
-  return {.kind = Kind::cmat, .ir = matrix, .is_signed = component.is_signed, .element = &component,
-          .size = matrix.bytes(), .leaves = 1, .align = component.align};
+  const ir::Type matrix =
+      ir::Type::cmat(component.ir.scalar, scope, rows, columns, static_cast<ir::Use>(use));
+  return {.kind = Kind::cmat,
+          .ir = matrix,
+          .is_signed = component.is_signed,
+          .element = &component,
+          .size = matrix.bytes(),
+          .leaves = 1,
+          .align = component.align};
 }
 
 // Handles and tensor descriptions are lists of words.
@@ -180,11 +196,12 @@ std::optional<Type> declared_type(const Reader& r) {
     case spv::OpTypeTensorViewNV: return tensor_type(r, Kind::tensor_view, 2, 4);
     case spv::OpTypeForwardPointer:
       in.require(in[1] == spv::StorageClassPhysicalStorageBuffer, "only physical pointers can be forward");
-      r.module.definition(in[0], in, spv::OpTypePointer);
+      r.module.definition(in[0], in);
       return pointer_type(in[1]);
-    case spv::OpTypePointer: {
+    case spv::OpTypePointer:
+    case spv::OpTypeUntypedPointerKHR: {
       Type type = pointer_type(in[0]);
-      type.element = &r.type(in[1]);
+      type.element = in.opcode == spv::OpTypePointer ? &r.type(in[1]) : &r.void_type;
       type.stride = r.module.decorations(in.result).find(spv::DecorationArrayStride).value_or(0);
       return type;
     }
@@ -194,9 +211,14 @@ std::optional<Type> declared_type(const Reader& r) {
 
 uint32_t shape_of(Reader& r, const Type& type) {
   const ir::Type value = type.ir;
-  std::vector<uint32_t> key = {static_cast<uint32_t>(type.kind), static_cast<uint32_t>(value.scalar),
-                               static_cast<uint32_t>(value.scope), static_cast<uint32_t>(value.use),
-                               value.rows, value.columns, type.count, type.storage};
+  std::vector<uint32_t> key = {static_cast<uint32_t>(type.kind),
+                               static_cast<uint32_t>(value.scalar),
+                               static_cast<uint32_t>(value.scope),
+                               static_cast<uint32_t>(value.use),
+                               value.rows,
+                               value.columns,
+                               type.count,
+                               type.storage};
   if (type.element != nullptr && !type.is_physical_pointer()) key.push_back(type.element->shape);
   for (const Member& member : type.members) key.push_back(member.type->shape);
   return r.shapes.try_emplace(std::move(key), r.shapes.size()).first->second;
@@ -211,9 +233,10 @@ bool read_type(Reader& r) {
   type->declaration = r.in;
   type->shape = shape_of(r, *type);
   Type& declared = r.declare_type(r.in.opcode == spv::OpTypeForwardPointer ? r.in[0] : r.in.result);
-  if (declared.kind == Kind::pointer) {
-    r.require(declared.element == nullptr && declared.shape == type->shape, "it contradicts a declaration");
-  }
+  r.require(
+      declared.declaration.position == 0 ||
+          (declared.is_physical_pointer() && declared.element == nullptr && declared.shape == type->shape),
+      "it contradicts a declaration");
   declared = std::move(*type);
   return true;
 }
@@ -235,7 +258,8 @@ ir::Access decorated_access(const Decorations& decorations) {
   if (decorations.has(spv::DecorationVolatile)) return Access::coherent | Access::ordered;
   // A promise not to write through this name says nothing about the other names, or other workgroups.
   if (decorations.has(spv::DecorationCoherent)) return Access::coherent;
-  const bool read_only = decorations.has(spv::DecorationNonWritable) && !decorations.has(spv::DecorationAliased);
+  const bool read_only =
+      decorations.has(spv::DecorationNonWritable) && !decorations.has(spv::DecorationAliased);
   return read_only ? Access::read_only : Access::none;
 }
 

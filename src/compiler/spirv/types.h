@@ -54,7 +54,7 @@ struct Type {
   ir::Type ir;
   bool is_signed = false;
 
-  // The component, column, element, pointee, return type or image.
+  // The component, column, element, pointee, return type or image. An untyped pointer points to void.
   const Type* element = nullptr;
   // Of components, columns, elements (0 in a run-time array), members or tensor dimensions.
   uint32_t count = 0;
@@ -82,6 +82,7 @@ struct Type {
   bool is_physical_pointer() const {
     return kind == Kind::pointer && storage == spv::StorageClassPhysicalStorageBuffer;
   }
+  bool is_untyped_pointer() const { return kind == Kind::pointer && element && element->kind == Kind::void_; }
   // A composite's parts.
   const Type& part(uint32_t index) const { return kind == Kind::structure ? *members[index].type : *element; }
   uint32_t first_leaf(uint32_t index) const {

@@ -81,6 +81,8 @@ const Type& without_arrays(const Type& type) {
   return *element;
 }
 
+bool is_handle(const Type& type) { return type.kind >= Kind::image && type.kind <= Kind::sampled_image; }
+
 bool is_decorated(const Reader& r, const Type& type, spv::Decoration decoration) {
   return r.module.decorations(type.declaration.result).has(decoration);
 }
@@ -88,9 +90,9 @@ bool is_decorated(const Reader& r, const Type& type, spv::Decoration decoration)
 Pointer descriptor_variable(Reader& r, const Instruction& variable, const Type& type) {
   const Decorations& decorations = r.module.decorations(variable.result);
   const Type& element = without_arrays(type);
-  const bool is_handle = element.kind >= Kind::image && element.kind <= Kind::sampled_image;
+
   variable.require(
-      variable[0] == spv::StorageClassUniformConstant ? is_handle : element.kind == Kind::structure,
+      variable[0] == spv::StorageClassUniformConstant ? is_handle(element) : element.kind == Kind::structure,
       "no descriptor has its type");
   variable.require(decorations.has(spv::DecorationDescriptorSet) && decorations.has(spv::DecorationBinding),
                    "it has no DescriptorSet or no Binding");
@@ -194,6 +196,10 @@ class TableFinder {
 
 }  // namespace
 
+bool is_variable(const Instruction& instruction) {
+  return instruction.opcode == spv::OpVariable || instruction.opcode == spv::OpUntypedVariableKHR;
+}
+
 void find_constant_tables(Reader& r) {
   TableFinder finder(r);
   for (Instruction in = r.module.first(); !r.module.is_past_end(in); in = r.module.after(in))
@@ -205,7 +211,9 @@ Pointer variable_pointer(Reader& r, const Instruction& variable) {
   variable.require(pointer_type.kind == Kind::pointer && pointer_type.element != nullptr &&
                        pointer_type.storage == variable[0],
                    "its type is not a pointer to its storage class");
-  const Type& type = *pointer_type.element;
+  const bool is_untyped = variable.opcode == spv::OpUntypedVariableKHR;
+  const Type& type = is_untyped ? r.type(variable[1]) : *pointer_type.element;
+  variable.require(is_untyped == pointer_type.is_untyped_pointer(), "its type is the wrong kind of pointer");
   if (const auto table = r.constant_tables.find(variable.result); table != r.constant_tables.end()) {
     Object constant = r.object(table->second);
     r.require_shape(*constant.type, type);
@@ -236,6 +244,7 @@ Pointer variable_pointer(Reader& r, const Instruction& variable) {
 Leaves read_handle(Reader& r, const Pointer& pointer) {
   const auto [set, binding] = set_and_binding(r, pointer);
   const Kind kind = pointer.pointee->kind;
+  r.require(is_handle(*pointer.pointee), "a descriptor cannot be loaded as this type");
   const Leaves leaves = r.allocate(pointer.pointee->leaves);
   Value index = pointer.address.offset;
   if (kind != Kind::sampler) leaves.front() = r.b.descriptor(index, DescriptorKind::image, set, binding);
@@ -262,11 +271,12 @@ void initialize_globals(Reader& r) {
   for (size_t i = 0; i < r.used_globals.size(); ++i) {
     r.start(r.module.definition(r.used_globals[i], r.in));
     const uint32_t variable = r.global_variables[r.in.result];
+    const uint32_t initializer = r.in.opcode == spv::OpVariable ? 1 : 2;
     if (r.in[0] == spv::StorageClassPrivate) {
       r.b.declare(variable);
-      if (r.in.size() > 1) store(r, variable_pointer(r, r.in), r.operand(1));
-    } else if (r.in.size() > 1) {
-      r.module.definition(r.in[1], r.in, spv::OpConstantNull);
+      if (r.in.size() > initializer) store(r, variable_pointer(r, r.in), r.operand(initializer));
+    } else if (r.in.size() > initializer) {
+      r.module.definition(r.in[initializer], r.in, spv::OpConstantNull);
       clear_shared(r.b, variable);
       clears_shared = true;
     }
