@@ -87,6 +87,9 @@ for idempotent in (op.iand, op.ior, op.umin, op.umax, op.imin, op.imax):
 for associative in (op.iand, op.ior, op.ixor, op.umin, op.umax, op.imin, op.imax):
     rule(associative(associative(a, j), k), associative(a, associative(j, k)))
 rule(op.iand(op.iadd(a, j), k), op.iand(a, k), "(j->bits() & low_mask(std::bit_width(k->bits()))) == 0")
+# Constant bits move outwards, so that the elements of a block share the arithmetic on its start.
+for outer in (op.iand, op.ushr, op.ishl):
+    rule(outer(op.ior(a, j), k), op.ior(outer(a, k), outer(j, k)))
 
 # Comparisons.
 for comparison, opposite in ((op.ieq, op.ine), (op.ilt, op.ige), (op.ult, op.uge), (op.feq, op.fneu)):

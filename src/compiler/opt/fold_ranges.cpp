@@ -76,6 +76,12 @@ bool fold_alu(Shader& shader, const ValueRanges& ranges, Instr* instr) {
     instr->replace_with(same);
     return true;
   }
+  // As a sum, the constant can become an address's displacement.
+  if (instr->op == Op::ior && instr->type == Scalar::i32 && instr->arg(1)->is_constant() &&
+      (ranges[instr->arg(0)].bits & instr->arg(1)->bits()) == 0) {
+    instr->op = Op::iadd;
+    return true;
+  }
   if (instr->op == Op::iand) return drop_masked_term(ranges, instr);
   if (instr->op == Op::ushr) return split_shifted_sum(shader, ranges, instr);
   if (unsigned_twin(instr->op) == instr->op) return false;

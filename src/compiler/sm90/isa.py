@@ -451,7 +451,8 @@ op("depbar", "control", 0x91A | bits(47, 1), ["DEPBAR.LE"], [], [immediate(38, 6
 op("fence_async", "memory", 0x3C6, ["FENCE.VIEW.ASYNC", flag("global_view", 72, ".G", ".S")], effects="fence")
 
 # Matrices across a warpgroup. The descriptor operand holds A's in its first pair and B's in its second.
-# With a false predicate the product starts from zero. `commit` closes a group for WARPGROUP.DEPBAR.
+# With a false predicate the product starts from zero. `commit` closes a group for WARPGROUP.DEPBAR,
+# which does not see it for a few cycles.
 
 COLUMNS = choice("Columns", 53, " ".join(f"n{n}=64x{n}x16" for n in range(8, 257, 8)))
 F8_COLUMNS = choice("Columns", 53, " ".join(f"n{n}=64x{n}x32" for n in range(8, 257, 8)))
@@ -475,7 +476,7 @@ def group_multiply(name: str, code: int, spelling: Spelling, size: Size, transpo
         marks = "".join(f"%{first + 1 + index}" for index in range(len(shown)))
         operands = "$0, " + "$1, " * (last - 1) + f"gdesc[${last}]{marks}, ${last + 1}, ${last + 2}%{first}"
         op(name + suffix, "group_mma", code | form | HAS_BASE, [*spelling, "|", COMMIT, *shown], [gpr(16, size)],
-           [*a, gpr(64, size), accumulate], operands, "reads_shared ordered convergent")
+           [*a, gpr(64, size), accumulate], operands, "reads_shared ordered convergent", min_stall=4)
 
 
 group_multiply("hgmma", 0x1F0, ["HGMMA", COLUMNS, GROUP_F32, flag("bfloat", 76, ".BF16")], GROUP_ACCUMULATOR,
@@ -484,7 +485,7 @@ F8_TYPES = [flag("a_e5m2", 76, ".E5M2", ".E4M3"), flag("b_e5m2", 77, ".E5M2", ".
 group_multiply("qgmma", 0x1F3, ["QGMMA", F8_COLUMNS, GROUP_F32, *F8_TYPES], GROUP_ACCUMULATOR, [])
 IGMMA_MODES = [A_SIGNED, flag("igmma_b_signed", 82, ".S8", ".U8"), flag("igmma_saturate", 75, ".SAT")]
 group_multiply("igmma", 0x1F1, ["IGMMA", INT_COLUMNS, *IGMMA_MODES], INT_ACCUMULATOR, [])
-op("warpgroup_arrive", "group_mma", 0x9C5, ["WARPGROUP.ARRIVE"], effects="ordered convergent")
+op("warpgroup_arrive", "group_mma", 0x9C5, ["WARPGROUP.ARRIVE"], effects="ordered convergent", min_stall=6)
 op("warpgroup_depbar", "control", 0x9C5 | bits(47, 1) | bits(80, 1), ["WARPGROUP.DEPBAR.LE"], [], [immediate(72, 3)],
    "gsb0, $0", "reads_shared ordered convergent", min_stall=2)
 

@@ -2,6 +2,7 @@
 #include <algorithm>
 #include <utility>
 
+#include "compiler/sm90/matrix/tile.h"
 #include "compiler/sm90/selector.h"
 
 namespace tessera::sm90 {
@@ -136,7 +137,8 @@ void Selector::select_warp_multiply(ir::Value instr) {
 void Selector::select_copy(ir::Value instr) {
   constexpr unsigned kOffsetBits = 12;
   Address from = address_of(instr);
-  if (sign_extend(from.offset, kOffsetBits) != static_cast<int32_t>(from.offset)) {
+  // The instruction's offset is short, and must be aligned by itself.
+  if (from.offset >> (kOffsetBits - 1) != 0 || from.offset % kChunkBytes != 0) {
     const Source offset = immediate(std::exchange(from.offset, 0));
     from.index = from.index.width == 1
                      ? add(from.index, offset)

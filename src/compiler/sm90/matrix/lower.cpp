@@ -12,6 +12,7 @@
 #include "compiler/sm90/instruction.h"
 #include "compiler/sm90/matrix/fragments.h"
 #include "compiler/sm90/matrix/tile.h"
+#include "compiler/sm90/matrix/unaligned.h"
 
 namespace tessera::sm90 {
 namespace {
@@ -213,6 +214,8 @@ bool move_to_uniform_registers(ir::Shader& shader) {
 void lower_matrices(Compilation& c) {
   if (!ir::any_of(c.shader.body(), [](const Instr* instr) { return instr->is(ir::Trait::cooperative); }))
     return;
+  const bool decodes =
+      ir::any_of(c.shader.body(), [](const Instr* instr) { return instr->op == Op::cmat_load_blocks; });
   const cmat::LayoutRule layouts = matrix_layout;
   const bool folded = c.run("fold-lengths", cmat::fold_lengths, layouts);
   if (c.run("drop-unclipped-operands", cmat::drop_unclipped_operands) || folded) opt::optimize_source(c);
@@ -229,6 +232,11 @@ void lower_matrices(Compilation& c) {
   c.run("lower-to-slices",
         [&](ir::Shader& shader) { return cmat::lower_to_slices(shader, layouts, &lower_natively); });
   c.run("merge-parameters", opt::merge_parameters);
+  if (!decodes) return;
+  // The elements of a run show their loads to be neighbours only once their coordinates have been folded.
+  c.run("simplify", opt::simplify, c.caps);
+  opt::optimize(c);
+  c.run("widen-loads", widen_loads);
 }
 
 }  // namespace tessera::sm90

@@ -6,5 +6,6 @@ compiler_sources += files(
   'pipeline.cpp',
   'stage.cpp',
   'tile.cpp',
+  'unaligned.cpp',
   'widen.cpp',
 )

@@ -6,6 +6,7 @@
 
 #include "compiler/sm90/instruction.h"
 #include "compiler/sm90/matrix/fragments.h"
+#include "compiler/sm90/matrix/unaligned.h"
 #include "util/bits.h"
 
 namespace tessera::sm90 {
@@ -45,14 +46,20 @@ class Pieces {
   }
 
   // At most `batch` pieces to an iteration.
-  void rolled(uint32_t batch, Visit visit) const {
+  void rolled(uint32_t batch, FunctionRef<void(std::span<const Coordinates>)> visit) const {
     const uint32_t count = layout_.length(), step = std::gcd(count, batch);
     auto visit_batch = [&](Value first) {
+      std::vector<Coordinates> pieces;
       for (uint32_t i = 0; i < step; ++i)
-        visit(layout_.position(b_, b_.local_invocation_index(), b_.iadd(first, i)), {});
+        pieces.push_back(layout_.position(b_, b_.local_invocation_index(), b_.iadd(first, i)));
+      visit(pieces);
     };
     if (step == count) return visit_batch(b_.i32(0));
     b_.for_range(0, count, step, visit_batch, ir::Unroll::never);
+  }
+
+  void rolled(FunctionRef<void(Coordinates)> visit) const {
+    rolled(1, [&](std::span<const Coordinates> pieces) { visit(pieces[0]); });
   }
 
  private:
@@ -133,35 +140,29 @@ class Filler {
     return both(b_, b_.boolean(suits && !tensor_.has_aligned_stride()), plane().holds);
   }
 
-  // A chunk at any address is cut out of the two aligned chunks around it.
+  // The loads of several chunks are in flight at once.
   void shift_chunks() const {
-    constexpr uint32_t kBatch = 4, kWords = kChunkBytes / 4;
+    constexpr uint32_t kBatch = 4;
     Pieces(b_, tile_.lines(), tile_.line_length(), 1, chunk_length())
-        .rolled(kBatch, [&](Coordinates at, Position) {
-          const ir::Address from = tensor_.address_in_plane(at, {});
-          Value start = b_.iadd(from.base, b_.u2u(Scalar::i64, from.offset));
-          Value skipped = b_.umod(b_.u2u(Scalar::i32, start), kChunkBytes);
-          Value inside = b_.imul(b_.isub(plane().length_inside, at.column), tile_.element_size());
-          ir::Address aligned{b_.iand(start, ~uint64_t{kChunkBytes - 1}), b_.i32(0), from.limit, from.enable};
-          Values words = b_.components(load_chunk(aligned));
-          aligned.enable =
-              both(b_, from.enable, b_.ilt(kChunkBytes, b_.iadd(skipped, b_.imin(inside, kChunkBytes))));
-          for (Value word : b_.components(load_chunk(b_.advance(aligned, kChunkBytes))))
-            words.push_back(word);
-          for (const uint32_t distance : {2, 1}) {
-            Value skips = b_.ine(b_.iand(skipped, 4 * distance), 0);
-            for (uint32_t i = 0; i + distance < words.size(); ++i)
-              words[i] = b_.select(skips, words[i + distance], words[i]);
+        .rolled(kBatch, [&](std::span<const Coordinates> pieces) {
+          Values bytes_inside;
+          std::vector<UnalignedLoad> loads;
+          for (const Coordinates& at : pieces) {
+            Value rest = b_.imin(b_.imul(b_.isub(plane().length_inside, at.column), tile_.element_size()),
+                                 kChunkBytes);
+            bytes_inside.push_back(plane().length_inside->equals(plane().line_length) ? b_.i32(kChunkBytes)
+                                                                                      : rest);
+            loads.emplace_back(b_, tensor_.address_in_plane(at, {}), bytes_inside.back(), kChunkBytes,
+                               tile_.element_size(), load_->access());
           }
-          Value bytes = b_.iadd(b_.imul(b_.umod(skipped, 4), 0x1111), 0x3210);
-          for (uint32_t i = 0; i < kWords; ++i) {
-            words[i] = b_.sm90_permute(words[i], bytes, words[i + 1]);
-            if (plane().length_inside->equals(plane().line_length)) continue;
-            words[i] =
-                b_.ubitfield_extract(words[i], 0, b_.imul(b_.imin(b_.imax(b_.isub(inside, 4 * i), 0), 4), 8));
+          for (size_t piece = 0; piece < pieces.size(); ++piece) {
+            Values words = loads[piece].words(b_);
+            for (uint32_t i = 0; i < words.size() && !bytes_inside[piece]->is_constant(); ++i) {
+              words[i] = b_.ubitfield_extract(
+                  words[i], 0, b_.imul(b_.imin(b_.imax(b_.isub(bytes_inside[piece], 4 * i), 0), 4), 8));
+            }
+            b_.store(tile_.address(b_, pieces[piece]), b_.vec(words), ir::Space::shared, kChunkBytes);
           }
-          b_.store(tile_.address(b_, at), b_.vec(ir::ValueSpan(words).first(kWords)), ir::Space::shared,
-                   kChunkBytes);
         });
     b_.sm90_publish();
   }
@@ -222,7 +223,7 @@ class Filler {
 
   void decode(uint32_t run) const {
     const uint32_t together = within_one_block(run);
-    Pieces(b_, tile_.lines(), tile_.line_length(), 1, run).rolled(1, [&](Coordinates at, Position) {
+    Pieces(b_, tile_.lines(), tile_.line_length(), 1, run).rolled([&](Coordinates at) {
       auto decoded = [&] {
         prefetch_blocks(at, run);
         Values values;
@@ -247,7 +248,7 @@ class Filler {
   // Several plain loads are in flight at once; a decoder is too large to repeat.
   void by_elements() const {
     const uint32_t run = load_->op == ir::Op::cmat_load_blocks ? 1 : 8;
-    Pieces(b_, tile_.lines(), tile_.line_length(), 1, run).rolled(1, [&](Coordinates at, Position) {
+    Pieces(b_, tile_.lines(), tile_.line_length(), 1, run).rolled([&](Coordinates at) {
       Values values;
       for (uint32_t i = 0; i < run; ++i) {
         Value along = b_.iadd(at.column, i);
