@@ -28,6 +28,17 @@ uint32_t register_budget(const Occupancy& occupancy, uint32_t wanted) {
   return occupancy.round_up(wanted + kReservedGprs) - kReservedGprs;
 }
 
+// General registers, with those that the other files spill to.
+uint32_t demand_for_gprs(const backend::Function& function) {
+  const backend::PerFile demand = backend::register_demand(function), all = backend::all_registers(function.isa);
+  uint32_t total = demand[kGprs];
+  for (const backend::File file : {kUpredicates, kUgprs, kPredicates}) {
+    // The spiller works by distance, not by count, and sends more than the excess.
+    total += 2 * (demand[file] - std::min(demand[file], all[file]));
+  }
+  return total;
+}
+
 // Returns the registers that the result needs.
 uint32_t schedule(backend::Function& function, const Occupancy& occupancy) {
   // Room to start loads early, and for the gaps that aligned tuples leave.
@@ -36,10 +47,10 @@ uint32_t schedule(backend::Function& function, const Occupancy& occupancy) {
   backend::PerFile limits = backend::all_registers(function.isa);
   limits[kGprs] = occupancy.most_registers() - kReservedGprs;
   backend::schedule(function, limits);
-  const uint32_t demand = backend::register_demand(function)[kGprs];
+  const uint32_t demand = demand_for_gprs(function);
   limits[kGprs] = register_budget(occupancy, demand + std::max(kLeastRoom, demand / 2)) - kGaps;
   backend::hide_latency(function, limits);
-  return register_budget(occupancy, backend::register_demand(function)[kGprs] + kGaps);
+  return register_budget(occupancy, demand_for_gprs(function) + kGaps);
 }
 
 backend::Allocation allocate(const Compilation& c, backend::Function& function) {
@@ -108,6 +119,7 @@ uint32_t barriers_used(const Program& program) {
 
 void emit(Compilation& c, Kernel& kernel) {
   bool changed = c.run("lower-limits", lower_limits);
+  changed |= c.run("combine-atomics", combine_atomics);
   changed |= c.run("predicate-branches", predicate_branches);
   changed |= c.run("rotate-loops", opt::rotate_loops);
   if (changed) opt::optimize(c);

@@ -12,7 +12,7 @@ namespace {
 
 constexpr backend::RegisterFile kFiles[kFileCount] = {
     {.name = "up", .count = kPT, .spills_to = kUgprs, .per_warp = true},
-    {.name = "ur", .count = kStackPointer, .max_alignment = 4, .spills_to = kGprs, .per_warp = true},
+    {.name = "ur", .count = kScratchUgpr, .max_alignment = 4, .spills_to = kGprs, .per_warp = true},
     {.name = "p", .count = kPT, .spills_to = kGprs},
     {.name = "r", .count = kRZ - kReservedGprs, .max_alignment = 8, .spills_to = kSpillSlots},
     {.name = "slot"},

@@ -15,6 +15,8 @@ enum : backend::File { kUpredicates, kUgprs, kPredicates, kGprs, kSpillSlots, kF
 
 // Holds the bottom of each thread's local memory: variables come first, then spills.
 inline constexpr unsigned kStackPointer = 62;
+// Takes the result of a REDUX in divergent code, where no allocated uniform register may be written.
+inline constexpr unsigned kScratchUgpr = 61;
 // The hardware takes this many of a thread's registers for itself.
 inline constexpr unsigned kReservedGprs = 2;
 

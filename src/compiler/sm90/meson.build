@@ -8,6 +8,7 @@ endforeach
 compiler_sources += files(
   'balance_pipes.cpp',
   'capabilities.cpp',
+  'combine_atomics.cpp',
   'convert_fields.cpp',
   'elf.cpp',
   'emit.cpp',

@@ -8,6 +8,9 @@ namespace tessera::sm90 {
 // Makes each access's limit part of its `enable`.
 bool lower_limits(ir::Shader& shader);
 
+// Has one lane do the integer atomics that a whole warp aims at one address.
+bool combine_atomics(ir::Shader& shader);
+
 // Replaces short ifs that access memory with accesses that are enabled by the condition.
 bool predicate_branches(ir::Shader& shader);
 

@@ -85,47 +85,22 @@ bool touches_barrier(const ir::Instr* fence) {
 }  // namespace
 
 // An offset wraps at 32 bits but the hardware adds in 64, so x + c cannot simply be split when x may be
-// negative. Adding the largest c first is safe: that lies at or just past an offset that is valid. The
-// instruction cannot subtract from a 32-bit index, so the base is lowered to make up for it.
+// negative. Adding the largest c first is safe: that lies at or just past an offset that is valid.
 void Selector::plan_addresses() {
-  std::vector<std::pair<Sum, Sum>> addresses;
   ir::for_each(shader_.body(), [&](const ir::Instr* instr) {
     if (!instr->is(ir::Trait::addressed) || instr->space() != Space::global) return;
     const Sum offset = split_constant(instr->address().offset);
-    addresses.emplace_back(split_constant(instr->address().base), offset);
     if (offset.rest == nullptr) return;
     std::optional<int32_t>& distance = anchors_[offset.rest].distance;
     distance = std::max(distance.value_or(INT32_MIN), offset.constant);
   });
-  for (const auto& [base, offset] : addresses) {
-    if (base.rest == nullptr) continue;
-    const int32_t remainder = base.constant + offset.constant - (offset.rest ? *anchors_[offset.rest].distance : 0);
-    std::optional<int32_t>& distance = anchors_[base.rest].distance;
-    distance = std::min(distance.value_or(0), remainder);
-  }
 }
 
-// A base gets an anchor only in uniform registers.
 void Selector::place_anchor(ir::Value value) {
   if (!anchors_[value].distance) return;
   const Source distance = immediate(*anchors_[value].distance);
-  Source& anchor = anchors_[value].sum;
-  if (value->type == Scalar::i32) {
-    const std::optional<Source> sum = is_zero(distance) ? word(value) : add_to(value, distance);
-    anchor = sum ? *sum : add(word(value), distance);
-    return;
-  }
-  const std::span<Source> base = words(value);
-  auto lower = [&] {
-    const backend::Instruction& low = e_.emit(Opcode::iadd3_carry, {base[0], distance, immediate(0)});
-    const Source high = e_.op(Opcode::iadd3_x, {base[1], immediate(UINT32_MAX), immediate(0), low.result(1)});
-    return e_.tuple({low.result(0), high}, kUgprs);
-  };
-  if (e_.has_uniform_datapath() && std::ranges::all_of(base, is_constant)) {
-    anchor = is_zero(distance) ? pair(value) : e_.at_entry(uint64_t{value->id} << 32 | kLoweredBase, lower);
-  } else if (e_.can_be_uniform() && std::ranges::all_of(base, is_per_warp)) {
-    anchor = is_zero(distance) ? pair(value) : lower();
-  }
+  const std::optional<Source> sum = is_zero(distance) ? word(value) : add_to(value, distance);
+  anchors_[value].sum = sum ? *sum : add(word(value), distance);
 }
 
 Selector::Address Selector::global_address(const ir::Address& address) {
@@ -138,14 +113,14 @@ Selector::Address Selector::global_address(const ir::Address& address) {
   }
   if (base.rest == nullptr) return result;
 
-  if (const Anchor& anchor = anchors_[base.rest]; anchor.sum.kind != Source::Kind::none) {
-    result.base = anchor.sum;
-    result.offset -= *anchor.distance;
+  const Source pointer = pair(base.rest);
+  if (e_.has_uniform_datapath() && is_per_warp(pointer)) {
+    result.base = pointer;
   } else if (offset.rest == nullptr) {
-    result.index = e_.tuple(words(base.rest), kGprs);
+    result.index = pointer;
   } else {
     result.index = e_.once(uint64_t{base.rest->id} << 32 | kWideAddress | offset.rest->id, [&] {
-      return e_.op(Opcode::imad_wide, {e_.to_file(result.index, kGprs), immediate(1), pair(base.rest)});
+      return e_.op(Opcode::imad_wide, {e_.to_file(result.index, kGprs), immediate(1), pointer});
     });
   }
   return result;

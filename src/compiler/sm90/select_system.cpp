@@ -16,6 +16,18 @@ SpecialRegister after(SpecialRegister first, unsigned count) {
   return static_cast<SpecialRegister>(static_cast<unsigned>(first) + count);
 }
 
+Redux redux_of(Op op) {
+  switch (op) {
+    case Op::iadd: return Redux::sum;
+    case Op::iand: return Redux::bit_and;
+    case Op::ior: return Redux::bit_or;
+    case Op::ixor: return Redux::bit_xor;
+    case Op::imin:
+    case Op::umin: return Redux::min;
+    default: return Redux::max;
+  }
+}
+
 }  // namespace
 
 // For those that never change.
@@ -69,14 +81,14 @@ Source Selector::select_shuffle(ir::Value instr, Shuffle mode) {
 
 Source Selector::select_reduce(ir::Value instr) {
   const Op op = instr->alu_op();
-  const Redux operation = op == Op::iadd                     ? Redux::sum
-                          : op == Op::iand                   ? Redux::bit_and
-                          : op == Op::ior                    ? Redux::bit_or
-                          : op == Op::ixor                   ? Redux::bit_xor
-                          : op == Op::imin || op == Op::umin ? Redux::min
-                                                             : Redux::max;
-  return e_.op(Opcode::redux, {word(instr->arg(0))},
-               operation | Modifiers(Flag::is_signed, op == Op::imin || op == Op::imax));
+  backend::Instruction& reduce = e_.emit(Opcode::redux, {word(instr->arg(0))}, redux_of(op) | Modifiers(Flag::is_signed, op == Op::imin || op == Op::imax));
+  if (e_.can_be_uniform()) return reduce.result();
+  reduce.result() = Source::physical(kUgprs, kScratchUgpr);
+  reduce.writes = kOrder;
+  backend::Instruction& move = e_.emit(Opcode::mov, {reduce.result()});
+  move.flags = 0;
+  move.reads = kOrder;
+  return move.result();
 }
 
 bool Selector::select_subgroup(ir::Value instr) {

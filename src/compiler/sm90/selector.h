@@ -48,7 +48,7 @@ class Selector {
 
   // Kinds of key for Emitter::once and at_entry.
   static constexpr uint32_t kSpecialRegister = 1 << 28, kWarpIndex = 2 << 28, kHalvesOfBytes = 3 << 28,
-                            kWideAddress = 4 << 28, kLoweredBase = 5 << 28;
+                            kWideAddress = 4 << 28;
 
   // An open construct.
   struct Target {
@@ -171,7 +171,7 @@ class Selector {
 
   // What is expected to end up in uniform registers.
   ir::ValueMap<bool> is_scalar_;
-  // For an offset or a base that global accesses add constants to: the constant that they share, and the sum.
+  // For an offset that global accesses add constants to: the largest of them, and the sum.
   struct Anchor {
     std::optional<int32_t> distance;
     Source sum;

@@ -30,6 +30,7 @@ class History {
         after(read, [&](Timing reader) { return write_after_read(kind, reader, timing); });
       }
     });
+    if (instruction.opcode == Opcode::warpgroup_arrive) time = gprs_written_;
     const int scoreboard =
         instruction.control.wait != 0 || instruction.opcode == Opcode::depbar ? counted_ : kLongAgo;
     return std::max(time, scoreboard + int{kScoreboardLatency});
@@ -46,6 +47,7 @@ class History {
     });
     for_each_register(instruction.results(), [&](unsigned r, Kind kind) {
       writes_[r] = {time, timing};
+      if (kind == Kind::gpr) gprs_written_ = std::max(gprs_written_, time + int(read_after_write(kind, timing, {Opcode::warpgroup_arrive, {}})));
       settled_ = std::max(settled_, time + int(longest_after_write(kind, timing)));
     });
     const Control& control = instruction.control;
@@ -66,6 +68,8 @@ class History {
   int now_ = 0;
   int counted_ = kLongAgo;
   int settled_ = 0;
+  // WARPGROUP.ARRIVE hands registers to the tensor cores without naming them.
+  int gprs_written_ = 0;
 };
 
 // The first cycle at which a branch may arrive at `target`. The stall counts there may be unknown yet, so
