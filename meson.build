@@ -19,7 +19,8 @@ pch = meson.current_source_dir() / 'src/pch/standard.h'
 vulkan_loader = dependency('vulkan', version: '>=1.4.313', include_type: 'system')
 vulkan_headers = vulkan_loader.partial_dependency(compile_args: true, includes: true)
 vulkan_prefix = vulkan_loader.get_variable(pkgconfig: 'prefix')
-vulkan_registry = files(vulkan_prefix / 'share/vulkan/registry/vk.xml')
+vulkan_registry_path = vulkan_prefix / 'share/vulkan/registry/vk.xml'
+vulkan_registry = files(vulkan_registry_path)
 
 spirv_headers = dependency('SPIRV-Headers', include_type: 'system')
 spirv_grammar_directory = spirv_headers.get_variable(pkgconfig: 'includedir') / 'spirv/unified1'

@@ -46,6 +46,9 @@ struct CompileOptions {
   // Whether workgroups may be dispatched from a base other than 0.
   bool dispatch_base = false;
   uint32_t max_shared_memory = 64 << 10;
+  // Checked mode: the kernel records its faults in its report buffer. For the CPU targets.
+  bool check = false;
+  Emulation emulation;
   bool keep_text = false;
   DebugOptions debug;
 };

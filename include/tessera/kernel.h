@@ -7,6 +7,8 @@
 #include <string>
 #include <vector>
 
+#include "tessera/reports.h"
+
 namespace tessera {
 
 enum class Isa : uint8_t { interp, avx2, avx512, sm90 };
@@ -73,6 +75,7 @@ struct Kernel {
   std::vector<Argument> arguments;
   uint32_t argument_size = 0;
   std::vector<std::byte> constant_data;
+  ReportLayout reports;
 
   std::vector<Statistic> statistics;
   // Filled in when CompileOptions::keep_text is set.

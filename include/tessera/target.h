@@ -3,6 +3,7 @@
 
 #include <cstdint>
 #include <span>
+#include <vector>
 
 #include "tessera/kernel.h"
 
@@ -34,6 +35,32 @@ struct Target {
   // The multiplies that the device advertises; a matrix that fits none of them is refused.
   std::span<const MatrixShape> matrix_shapes;
 };
+
+// What setting one bit of an index adds to an element's row or column. Where it adds nothing, it selects a
+// copy.
+struct LayoutBit {
+  uint16_t row_step = 0, column_step = 0;
+};
+
+// Which invocation of a subgroup holds which element of a block. A larger matrix repeats the block.
+struct MatrixLayout {
+  uint8_t use = 0;  // A, B or accumulator, numbered as in SPIR-V
+  uint8_t element_bits = 0;
+  std::vector<LayoutBit> invocation, element;  // the lowest bit first
+};
+
+// How a CPU target stands in for another device.
+struct Emulation {
+  // The first that fits a matrix is used.
+  std::vector<MatrixLayout> layouts;
+  uint32_t multiprocessors = 0;
+  uint32_t warps_per_multiprocessor = 0;
+  // If not 0, it scrambles element layouts and the order of subgroups, and poisons shared memory.
+  uint32_t seed = 0;
+};
+
+// A NaN as f32, f16 and bf16, and a huge index.
+constexpr uint32_t poison_word(uint32_t seed) { return 0x7fc07fc0 | (seed * 0x9e3779b1 & 0x803f803f); }
 
 // The best that this host runs: Isa::interp where there is no back end for it.
 Target host_target();

@@ -14,6 +14,7 @@ struct Compilation {
   const CompileOptions& options;
   Capabilities caps;
   ir::Shader shader;
+  ReportLayout reports{};
 
   // Runs pass(shader, arguments...), then validates and dumps as the debug options ask. Returns whether
   // the pass changed anything.

@@ -4,11 +4,14 @@
 #include "compiler/compilation.h"
 #include "compiler/ir/text.h"
 #include "compiler/ir/validate.h"
+#include "compiler/lower/checks/checks.h"
 #include "compiler/lower/cmat/prepare.h"
 #include "compiler/lower/cmat/shapes.h"
+#include "compiler/lower/emulation.h"
 #include "compiler/lower/images/lower_images.h"
 #include "compiler/lower/memory.h"
 #include "compiler/lower/operations.h"
+#include "compiler/lower/prints.h"
 #include "compiler/lower/tiles/lower_to_tiles.h"
 #include "compiler/opt/optimize.h"
 #include "compiler/opt/passes.h"
@@ -40,12 +43,18 @@ void emit_for_interpreter(Compilation& c, Kernel& kernel) {
 }
 
 void lower_to_tiles(Compilation& c) {
-  const bool folded = c.run("fold-lengths", cmat::fold_lengths, cmat::linear_layout);
+  const cmat::LayoutRule layouts = lower::emulated_layouts(c.options.emulation);
+  const bool folded = c.run("fold-lengths", cmat::fold_lengths, layouts);
   const bool dropped = c.run("drop-unclipped-operands", cmat::drop_unclipped_operands);
   if (c.run("merge-clamped-arms", cmat::merge_clamped_arms) || folded || dropped) opt::optimize(c);
-  if (c.run("lower-to-tiles", tiles::lower_to_tiles, c.caps, cmat::linear_layout)) {
+  if (c.run("lower-to-tiles", tiles::lower_to_tiles, c.caps, layouts)) {
     c.run("remove-dead-code", opt::remove_dead_code);
   }
+}
+
+// The interpreter runs matrices as they are, but only in its own layouts.
+void lower_emulated_matrices(Compilation& c) {
+  if (!c.options.emulation.layouts.empty() || c.options.emulation.seed != 0) lower_to_tiles(c);
 }
 
 BackEnd back_end(Isa isa) {
@@ -54,7 +63,8 @@ BackEnd back_end(Isa isa) {
     case Isa::avx512: return {x86::capabilities, lower_to_tiles, x86::emit, true};
     case Isa::sm90: return {sm90::capabilities, sm90::lower_matrices, sm90::emit, false};
     default:
-      return {[](const Target&) { return Capabilities{}; }, [](Compilation&) {}, emit_for_interpreter, true};
+      return {[](const Target&) { return Capabilities{}; }, lower_emulated_matrices, emit_for_interpreter,
+              true};
   }
 }
 
@@ -69,7 +79,18 @@ void normalize(Compilation& c) {
   c.run("check-shapes", cmat::check_shapes, c.options.target.matrix_shapes);
   c.run("legalize-matrices", lower::legalize_matrices);
   c.run("scalarize", opt::scalarize);
+  if (c.options.check) c.run("check-locals", checks::before_optimizing, &c.reports);
   opt::optimize_source(c);
+}
+
+// What a shader says to the host, and what a profile makes it see.
+void instrument(Compilation& c) {
+  if (c.options.check) {
+    c.run("check", checks::after_optimizing, &c.reports, c.options.robust_buffers);
+    c.run("promote-variables", opt::promote_variables, opt::RunTimeOffsets::stay_in_memory);
+  }
+  c.run("lower-prints", lower::prints, &c.reports);
+  c.run("emulate", lower::emulate, c.options.emulation);
 }
 
 // To the operations that the target has.
@@ -98,6 +119,7 @@ Kernel compile_shader(const CompileOptions& options, FunctionRef<ir::Shader()> r
     return true;
   });
   normalize(c);
+  instrument(c);
   lower_operations(c, target);
 
   Kernel kernel{.name = c.shader.name,
@@ -106,6 +128,7 @@ Kernel compile_shader(const CompileOptions& options, FunctionRef<ir::Shader()> r
                 .subgroup_size = c.shader.subgroup_size};
   if (options.keep_text) kernel.ir = ir::print(c.shader);
   target.emit(c, kernel);
+  kernel.reports = std::move(c.reports);
   kernel.arguments = c.shader.arguments;
   kernel.argument_size = c.shader.argument_size;
   kernel.constant_data = c.shader.constant_data;

@@ -69,6 +69,10 @@ struct Properties {
   uint32_t import_alignment = 4096;  // of the host memory that import_host() takes
   std::vector<Heap> heaps;
 
+  Emulation emulation;
+  // Keeps a profile's target.matrix_shapes alive.
+  std::shared_ptr<const std::vector<MatrixShape>> profile_shapes;
+
   // Vulkan extensions and feature members, by name, to withhold although the driver has them.
   std::vector<std::string> withheld;
 

@@ -86,6 +86,11 @@ bool parse_check(std::string_view value, Settings& settings) {
   return parse_switch(value).has_value();
 }
 
+bool parse_report(std::string_view value, Settings& settings) {
+  settings.report_file = value;
+  return true;
+}
+
 bool parse_cache(std::string_view value, Settings& settings) {
   const std::optional<bool> enabled = parse_switch(value);
   if (!enabled) settings.cache_directory = value;
@@ -127,6 +132,7 @@ constexpr Variable kVariables[] = {
     {"TESSERA_SUBGROUP_SIZE", "4, 8, 16, 32, 64 or 128", parse_subgroup_size},
     {"TESSERA_PROFILE", "a profile's name or a JSON file", parse_profile},
     {"TESSERA_CHECK", "0 or 1", parse_check},
+    {"TESSERA_REPORT", "a file", parse_report},
     {"TESSERA_CACHE", "0 or a directory", parse_cache},
     {"TESSERA_DEBUG", "a comma-separated list of switches, or help", parse_debug},
 };

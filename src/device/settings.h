@@ -35,6 +35,7 @@ struct Settings {
   std::optional<uint32_t> subgroup_size;
   std::string profile;  // a name or a file; empty for none
   bool check = false;
+  std::string report_file;      // where checked mode also appends its findings and counts
   std::string cache_directory;  // empty for no disk cache
   DebugSwitches debug;
 

@@ -38,4 +38,16 @@ struct BenchOptions {
 
 int run_bench(const BenchOptions& options);
 
+struct SweepOptions {
+  std::vector<std::string> command;
+  std::vector<std::string> profiles;
+  std::vector<uint32_t> subgroup_sizes;
+  uint32_t seed = 0;
+  std::optional<double> timeout;
+  bool allow_idle = false;
+  std::string junit;
+};
+
+int run_sweep(const SweepOptions& options);
+
 }  // namespace tessera::tools

@@ -76,6 +76,7 @@ void print_device(const Capabilities& device) {
 void print_passed_over() {
   const device::Settings settings =
       device::parse_settings([](const char* name) { return std::getenv(name); });
+  if (!settings.profile.empty()) return;  // It hides GPUs, and its messages would appear twice.
   for (const std::string& reason : device::discover(settings).passed_over)
     std::printf("Not listed: %s\n", reason.c_str());
 }

@@ -13,6 +13,8 @@ std::string check_assignment(const std::string& text) {
   return text.find('=') == std::string::npos ? "'" + text + "' has no '='" : "";
 }
 
+CLI::IsMember subgroup_sizes() { return CLI::IsMember({"4", "8", "16", "32", "64", "128"}); }
+
 CLI::App* add_compile(CLI::App& app, CompileCommand& command) {
   CLI::App* sub = app.add_subcommand("compile", "Compile shaders without running them, and show the result");
   CompileOptions& options = command.options;
@@ -25,9 +27,8 @@ CLI::App* add_compile(CLI::App& app, CompileCommand& command) {
       ->type_name("ID=VALUE")
       ->allow_extra_args(false)
       ->delimiter(',');
-  sub->add_option("--subgroup-size", options.subgroup_size)
-      ->check(CLI::IsMember({"4", "8", "16", "32", "64", "128"}))
-      ->capture_default_str();
+  sub->add_option("--subgroup-size", options.subgroup_size)->check(subgroup_sizes())->capture_default_str();
+  sub->add_flag("--check", options.check, "Instrument as TESSERA_CHECK=1 does");
   sub->add_flag("--robust", options.robust_buffers, "Check buffer accesses on a GPU too");
   sub->add_option("-p,--print-after", command.print_after, "Print the IR after this pass, or after 'all'")
       ->type_name("PASS")
@@ -65,16 +66,39 @@ CLI::App* add_bench(CLI::App& app, BenchOptions& options) {
   return sub;
 }
 
+CLI::App* add_sweep(CLI::App& app, SweepOptions& options) {
+  CLI::App* sub =
+      app.add_subcommand("sweep", "Run a test command under each profile and subgroup size, with checks on");
+  sub->add_option("command", options.command, "The command and its arguments, after --")->required();
+  sub->add_option("-p,--profile", options.profiles,
+                  "Only these names or JSON files; 'cpu' stands for no profile")
+      ->allow_extra_args(false)
+      ->delimiter(',');
+  sub->add_option("--subgroup-size", options.subgroup_sizes, "Only these sizes")
+      ->allow_extra_args(false)
+      ->delimiter(',')
+      ->check(subgroup_sizes());
+  sub->add_option("--seed", options.seed, "For the scrambled profile; by default, a new one")
+      ->check(CLI::PositiveNumber);
+  sub->add_option("--timeout", options.timeout, "Stop a run after so many seconds")
+      ->check(CLI::PositiveNumber);
+  sub->add_flag("--allow-idle", options.allow_idle, "Succeed even if no run dispatched anything");
+  sub->add_option("--junit", options.junit, "Write JUnit XML")->type_name("FILE");
+  return sub;
+}
+
 int run(int argc, char** argv) {
   CLI::App app("Tessera, a compute-only Vulkan driver for CPUs and NVIDIA Hopper", "tessera");
   app.set_version_flag("--version", TESSERA_VERSION);
   app.require_subcommand(0, 1);
   CompileCommand compile_command;
   BenchOptions bench_options;
+  SweepOptions sweep_options;
   const CLI::App* info =
       app.add_subcommand("info", "List the Vulkan devices and what they offer to compute work");
   const CLI::App* compile = add_compile(app, compile_command);
   const CLI::App* bench = add_bench(app, bench_options);
+  const CLI::App* sweep = add_sweep(app, sweep_options);
   try {
     app.parse(argc, argv);
   } catch (const CLI::ParseError& error) {
@@ -84,6 +108,7 @@ int run(int argc, char** argv) {
   if (info->parsed()) return run_info();
   if (compile->parsed()) return run_compile(compile_command);
   if (bench->parsed()) return run_bench(bench_options);
+  if (sweep->parsed()) return run_sweep(sweep_options);
   std::fputs(app.help().c_str(), stderr);
   return 2;
 }

@@ -5,6 +5,9 @@ tool_sources = files(
   'compile.cpp',
   'info.cpp',
   'main.cpp',
+  'sweep/junit.cpp',
+  'sweep/run.cpp',
+  'sweep/sweep.cpp',
 )
 
 tool = executable('tessera', tool_sources,

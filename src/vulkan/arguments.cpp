@@ -34,8 +34,9 @@ void store(std::byte* to, const T& value) {
 
 }  // namespace
 
-ArgumentPlan::ArgumentPlan(const device::Program& program, const PipelineLayout& layout)
-    : constant_address_(program.constant_address()) {
+ArgumentPlan::ArgumentPlan(const device::Program& program, const PipelineLayout& layout,
+                           BufferDescriptor reports)
+    : constant_address_(program.constant_address()), reports_(reports) {
   for (const Argument& argument : program.kernel().arguments) {
     switch (argument.kind) {
       case ArgumentKind::group_count:
@@ -52,7 +53,10 @@ ArgumentPlan::ArgumentPlan(const device::Program& program, const PipelineLayout&
         steps_.push_back({Source::push_constants, argument.offset,
                           std::min(argument.size, kMaxPushConstantsSize - argument.index), argument.index});
         break;
-      case ArgumentKind::report_buffer: break;
+      case ArgumentKind::report_buffer:
+        steps_.push_back(
+            {Source::report_buffer, argument.offset, std::min<uint32_t>(argument.size, sizeof(reports))});
+        break;
       default:
         if (const Binding* binding = layout.binding(argument.set, argument.binding))
           plan_descriptor(argument, *binding);
@@ -117,6 +121,7 @@ void ArgumentPlan::write(const BoundState& state, std::span<std::byte> data, siz
       case Source::group_count: store(to, state.group_count); break;
       case Source::group_base: store(to, state.group_base); break;
       case Source::constant_data: store(to, constant_address_); break;
+      case Source::report_buffer: std::memcpy(to, &reports_, step.size); break;
       case Source::push_constants: std::memcpy(to, &state.push_constants[step.from], step.size); break;
       case Source::descriptor:
         if (step.from + step.size > set.block.size) break;

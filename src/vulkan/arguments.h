@@ -35,7 +35,7 @@ struct LateArgument {
 // the layout or the bound set lacks is left null.
 class ArgumentPlan {
  public:
-  ArgumentPlan(const device::Program& program, const PipelineLayout& layout);
+  ArgumentPlan(const device::Program& program, const PipelineLayout& layout, BufferDescriptor reports);
 
   // Fills the zeroed block at data[start]. Tables that no set holds as they are go to `uploads`.
   void write(const BoundState& state, std::span<std::byte> data, size_t start, HostHeap& uploads,
@@ -46,6 +46,7 @@ class ArgumentPlan {
     group_count,
     group_base,
     constant_data,
+    report_buffer,
     push_constants,
     descriptor,
     inline_block,
@@ -71,6 +72,7 @@ class ArgumentPlan {
   static DescriptorTable make_table(const Step& step, const BoundSet& set, HostHeap& uploads);
 
   uint64_t constant_address_;
+  BufferDescriptor reports_;
   std::vector<Step> steps_;
 };
 

@@ -11,6 +11,7 @@
 #include "vulkan/disk_cache.h"
 #include "vulkan/host_heap.h"
 #include "vulkan/physical_device.h"
+#include "vulkan/reports.h"
 
 namespace tessera::vulkan {
 
@@ -42,6 +43,7 @@ struct Device : Object {
   const FeatureSet features;
   const std::unique_ptr<device::Device> hardware;
   DiskCache disk_cache;
+  Reports reports{physical.instance};
 
   // Guards every Timeline and every queue's deferred work. `progress` is notified when any of them changes.
   std::mutex sync_mutex;

@@ -39,11 +39,23 @@ void members(Archive& archive, Target& target) {
 }
 
 template <class Archive>
+void members(Archive& archive, MatrixLayout& layout) {
+  auto& [use, element_bits, invocation, element] = layout;
+  archive(use, element_bits, invocation, element);
+}
+
+template <class Archive>
+void members(Archive& archive, Emulation& emulation) {
+  auto& [layouts, multiprocessors, warps_per_multiprocessor, seed] = emulation;
+  archive(layouts, multiprocessors, warps_per_multiprocessor, seed);
+}
+
+template <class Archive>
 void members(Archive& archive, CompileOptions& options) {
   auto& [target, entry_point, specializations, subgroup_size, robust_buffers, dispatch_base,
-         max_shared_memory, keep_text, debug] = options;
+         max_shared_memory, check, emulation, keep_text, debug] = options;
   archive(target, entry_point, specializations, subgroup_size, robust_buffers, dispatch_base,
-          max_shared_memory, keep_text, debug.validate, debug.spill, debug.serialize);
+          max_shared_memory, check, emulation, keep_text, debug.validate, debug.spill, debug.serialize);
 }
 
 template <class Archive>
@@ -59,11 +71,29 @@ void members(Archive& archive, Statistic& statistic) {
 }
 
 template <class Archive>
+void members(Archive& archive, FaultSite& site) {
+  auto& [fault, place, operation, problem] = site;
+  archive(fault, place, operation, problem);
+}
+
+template <class Archive>
+void members(Archive& archive, PrintFormat& format) {
+  auto& [text, arguments] = format;
+  archive(text, arguments);
+}
+
+template <class Archive>
+void members(Archive& archive, ReportLayout& layout) {
+  auto& [sites, formats] = layout;
+  archive(sites, formats);
+}
+
+template <class Archive>
 void members(Archive& archive, Kernel& kernel) {
   auto& [name, isa, code, workgroup_size, subgroup_size, launch_size, workgroup_memory, arguments,
-         argument_size, constant_data, statistics, ir, assembly] = kernel;
+         argument_size, constant_data, reports, statistics, ir, assembly] = kernel;
   archive(name, isa, code, workgroup_size, subgroup_size, launch_size, workgroup_memory, arguments,
-          argument_size, constant_data, statistics, ir, assembly);
+          argument_size, constant_data, reports, statistics, ir, assembly);
 }
 
 class Writer {

@@ -1,5 +1,7 @@
 #include "vulkan/memory.h"
 
+#include <algorithm>
+
 #include "vulkan/device.h"
 
 namespace tessera::vulkan {
@@ -12,7 +14,13 @@ std::unique_ptr<device::Memory> obtain_memory(Device& device, const VkMemoryAllo
   if (info.allocationSize > device.physical.hardware().heaps.at(info.memoryTypeIndex).size) {
     throw device::Error(device::Error::Kind::out_of_memory, "the allocation is larger than its heap");
   }
-  return device.hardware->allocate(info.allocationSize, info.memoryTypeIndex);
+  std::unique_ptr<device::Memory> memory =
+      device.hardware->allocate(info.allocationSize, info.memoryTypeIndex);
+  if (const uint32_t seed = device.physical.hardware().emulation.seed) {
+    std::fill_n(reinterpret_cast<uint32_t*>(memory->host()), info.allocationSize / sizeof(uint32_t),
+                poison_word(seed));
+  }
+  return memory;
 }
 
 }  // namespace
@@ -98,6 +106,7 @@ VkResult create_buffer(Device* device, const VkBufferCreateInfo* info, const VkA
 }
 
 void destroy_buffer(Device* device, Buffer* buffer, const VkAllocationCallbacks* callbacks) {
+  if (buffer) device->reports.remove_range(*buffer);
   device->destroy(callbacks, buffer);
 }
 
@@ -130,7 +139,8 @@ VkResult bind_buffer_memory2(Device* device, uint32_t count, const VkBindBufferM
   return VK_SUCCESS;
 }
 
-VkDeviceAddress get_buffer_device_address(Device*, const VkBufferDeviceAddressInfo* info) {
+VkDeviceAddress get_buffer_device_address(Device* device, const VkBufferDeviceAddressInfo* info) {
+  device->reports.add_range(*from(info->buffer));
   return from(info->buffer)->address;
 }
 

@@ -1,7 +1,7 @@
 vulkan_generated = []
 foreach name : ['api.h', 'format_table.inc', 'tables.cpp']
   vulkan_generated += custom_target(input: name + '.mako', output: name, depfile: name + '.d',
-    depend_files: vulkan_registry, command: [render, 'xml=' + vulkan_prefix / 'share/vulkan/registry/vk.xml'])
+    depend_files: vulkan_registry, command: [render, 'xml=' + vulkan_registry_path])
 endforeach
 
 # The caches know nothing of Vulkan's objects, so the unit tests and the fuzzers can use them too.
@@ -33,6 +33,8 @@ vulkan_sources = files(
   'properties.cpp',
   'queries.cpp',
   'queue.cpp',
+  'report_text.cpp',
+  'reports.cpp',
   'shader.cpp',
   'shader_object.cpp',
   'timeline.cpp',

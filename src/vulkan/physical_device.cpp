@@ -1,6 +1,9 @@
 #include "vulkan/physical_device.h"
 
+#include <algorithm>
 #include <cstring>
+
+#include "util/text.h"
 
 namespace tessera::vulkan {
 namespace {
@@ -36,6 +39,19 @@ FeatureSet select_features(const device::Properties& hardware, const ExtensionSe
             (!extension || extensions.has(*extension)) && !withheld(hardware, feature_name(feature)));
   }
   return set;
+}
+
+void warn_of_unknown_names(Instance& instance, const device::Properties& hardware) {
+  for (const std::string& name : hardware.withheld) {
+    const auto is_extension = [&](const ExtensionEntry& entry) { return name == entry.name; };
+    const auto is_feature = [&](const FeatureEntry& entry) { return name == feature_name(entry.feature); };
+    if (std::ranges::any_of(extension_table(), is_extension) ||
+        std::ranges::any_of(supported_features(), is_feature))
+      continue;
+    instance.report(
+        Severity::warning,
+        concat("TESSERA_PROFILE: withheld has '", name, "', which Tessera does not offer").c_str());
+  }
 }
 
 // Every image is laid out the same way in all of them.
@@ -95,7 +111,9 @@ PhysicalDevice::PhysicalDevice(Instance& owner, std::unique_ptr<device::Adapter>
       extensions(select_extensions(hardware())),
       features(select_features(hardware(), extensions)),
       properties(describe_core(hardware())),
-      extended_properties(describe_extended(hardware())) {}
+      extended_properties(describe_extended(hardware())) {
+  warn_of_unknown_names(instance, hardware());
+}
 
 uint32_t PhysicalDevice::host_visible_heap() const {
   const std::vector<device::Heap>& heaps = hardware().heaps;

@@ -50,6 +50,7 @@ void Queue::submit(Fence* fence) {
   for (const SemaphoreUse& signal : signals_) signal.semaphore->timeline.make_room(signals_.size());
   if (fence) fence->timeline.make_room(1);
 
+  device.reports.note_submitted();
   std::vector<TimePoint> unmet = unmet_waits();
   if (unmet.empty() && deferred_.empty()) {
     lock.unlock();
@@ -89,8 +90,10 @@ void Queue::forward_deferred() try {
 
 bool Queue::wait_on_device(uint64_t serial, Deadline deadline) {
   if (!hardware_->wait(serial, deadline)) return false;
-  for (uint64_t known = completed_; known < serial && !completed_.compare_exchange_weak(known, serial);) {
+  uint64_t known = completed_;
+  while (known < serial && !completed_.compare_exchange_weak(known, serial)) {
   }
+  if (known < serial) device.reports.note_completed(serial - known);
   return true;
 }
 

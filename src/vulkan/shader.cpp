@@ -5,6 +5,7 @@
 #include <fstream>
 
 #include "util/log.h"
+#include "util/spirv_capabilities.h"
 #include "util/text.h"
 #include "vulkan/boundary.h"
 #include "vulkan/device.h"
@@ -79,11 +80,44 @@ std::shared_ptr<const Kernel> compile_kernel(std::span<const uint32_t> spirv, co
   return std::make_shared<const Kernel>(std::move(kernel));
 }
 
+void refuse_withheld_capabilities(const PhysicalDevice& physical, std::span<const uint32_t> spirv) {
+  if (physical.hardware().withheld.empty()) return;
+  const auto has = [&](std::string_view name) {
+    for (const FeatureEntry& entry : supported_features()) {
+      if (feature_name(entry.feature) == name) return physical.features.has(entry.feature);
+    }
+    return std::ranges::count(physical.hardware().withheld, name) == 0;
+  };
+  if (const auto missing = missing_capability(spirv, has)) {
+    throw CompileError(
+        concat("the shader needs the capability ", *missing, ", which ", physical.hardware().name, " lacks"));
+  }
+}
+
+void refuse_large_workgroups(const device::Properties& hardware, const Kernel& kernel) {
+  const auto [x, y, z] = kernel.workgroup_size;
+  const auto [most_x, most_y, most_z] = hardware.max_workgroup_size;
+  if (x <= most_x && y <= most_y && z <= most_z && x * y * z <= hardware.max_invocations) return;
+  throw CompileError(concat("a workgroup of ", x, 'x', y, 'x', z, " is over the device's limit of ", most_x,
+                            'x', most_y, 'x', most_z, " and ", hardware.max_invocations, " invocations"));
+}
+
+std::unique_ptr<ReportBuffer> make_report_buffer(Device& device,
+                                                 const std::shared_ptr<const Kernel>& kernel) {
+  if (std::ranges::count(kernel->arguments, ArgumentKind::report_buffer, &Argument::kind) == 0)
+    return nullptr;
+  return std::make_unique<ReportBuffer>(device, kernel);
+}
+
 }  // namespace
 
 ComputeShader::ComputeShader(Device& device, const std::shared_ptr<const Kernel>& kernel,
                              const PipelineLayout& layout)
-    : program_(device.hardware->load(kernel)), arguments_(*program_, layout) {}
+    : program_(device.hardware->load(kernel)),
+      reports_(make_report_buffer(device, kernel)),
+      arguments_(*program_, layout, reports_ ? reports_->descriptor() : BufferDescriptor{}) {
+  refuse_large_workgroups(device.physical.hardware(), *kernel);
+}
 
 std::vector<uint32_t> copy_spirv(const void* code, size_t bytes) {
   if (bytes == 0 || bytes % sizeof(uint32_t) != 0) {
@@ -112,6 +146,8 @@ CompileOptions compile_options(const Device& device, const char* entry_point,
   options.robust_buffers =
       device.features.has(Feature::robustBufferAccess) || device.features.has(Feature::nullDescriptor);
   options.max_shared_memory = hardware.max_shared_memory;
+  options.check = device.physical.instance.settings.check && hardware.target.isa != Isa::sm90;
+  options.emulation = hardware.emulation;
   options.keep_text = debug.ir || debug.assembly;
   options.debug = debug_options(debug);
   return options;
@@ -120,6 +156,7 @@ CompileOptions compile_options(const Device& device, const char* entry_point,
 FoundKernel obtain_kernel(Device& device, PipelineCache* cache, std::span<const uint32_t> spirv,
                           const CompileOptions& options, bool may_compile) {
   const device::DebugSwitches& debug = device.physical.instance.settings.debug;
+  refuse_withheld_capabilities(device.physical, spirv);
   const CacheKey key = cache_key(spirv, options);
   FoundKernel found{nullptr, KernelOrigin::compiler};
   if (!bypasses_caches(debug)) {

@@ -8,6 +8,7 @@
 #include "device/device.h"
 #include "tessera/compiler.h"
 #include "vulkan/arguments.h"
+#include "vulkan/reports.h"
 
 namespace tessera::vulkan {
 
@@ -21,6 +22,7 @@ class ComputeShader {
 
  private:
   std::unique_ptr<device::Program> program_;
+  std::unique_ptr<ReportBuffer> reports_;  // null unless the kernel has one
   ArgumentPlan arguments_;
 };
 

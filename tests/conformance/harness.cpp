@@ -4,6 +4,8 @@
 #include <algorithm>
 #include <atomic>
 #include <cstdio>
+#include <cstdlib>
+#include <memory>
 #include <mutex>
 #include <optional>
 #include <random>
@@ -21,13 +23,15 @@ class Session : public testing::Environment {
   }
 
   const Instance& instance() {
-    if (!instance_) instance_.emplace(InstanceOptions{validate, [this](const Message& m) { receive(m); }});
+    if (!instance_)
+      instance_ =
+          std::make_unique<Instance>(InstanceOptions{validate, [this](const Message& m) { receive(m); }});
     return *instance_;
   }
 
   const Device& device(bool robust) {
-    std::optional<Device>& slot = devices_[robust];
-    if (!slot) slot.emplace(instance(), instance().choose_device(), robust);
+    std::unique_ptr<Device>& slot = devices_[robust];
+    if (!slot) slot = std::make_unique<Device>(instance(), instance().choose_device(), robust);
     return *slot;
   }
 
@@ -37,7 +41,12 @@ class Session : public testing::Environment {
   }
 
   void drop_devices() {
-    for (std::optional<Device>& slot : devices_) slot.reset();
+    for (std::unique_ptr<Device>& slot : devices_) slot.reset();
+  }
+
+  void swap_connections() {
+    std::swap(instance_, other_instance_);
+    std::swap(devices_, other_devices_);
   }
 
   void TearDown() override {
@@ -59,8 +68,8 @@ class Session : public testing::Environment {
     }
   }
 
-  std::optional<Instance> instance_;
-  std::optional<Device> devices_[2];
+  std::unique_ptr<Instance> instance_, other_instance_;
+  std::unique_ptr<Device> devices_[2], other_devices_[2];
   std::mutex mutex_;
   std::vector<std::string> messages_;
 };
@@ -117,6 +126,27 @@ void add_case(const std::string& name, std::function<void()> body) {
 bool add_block(const char* name, void (*block)()) noexcept {
   blocks().push_back({name, block});
   return true;
+}
+
+ScopedSettings::ScopedSettings(std::vector<std::string> assignments) {
+  const VkPhysicalDeviceProperties& usual = device().capabilities().properties;
+  if (!std::string_view(usual.deviceName).starts_with("Tessera CPU"))
+    throw NotSupported("this is for Tessera's CPU device");
+  assignments.insert(assignments.begin(), {"TESSERA_PROFILE=", "TESSERA_SUBGROUP_SIZE=", "TESSERA_CHECK="});
+  for (const std::string& assignment : assignments) {
+    const std::string name = assignment.substr(0, assignment.find('='));
+    const char* old = std::getenv(name.c_str());
+    saved_.emplace(saved_.begin(), name, old ? std::optional<std::string>(old) : std::nullopt);
+    setenv(name.c_str(), assignment.substr(name.size() + 1).c_str(), 1);
+  }
+  Session::get().swap_connections();
+}
+
+ScopedSettings::~ScopedSettings() {
+  Session::get().TearDown();
+  Session::get().swap_connections();
+  for (const auto& [name, value] : saved_)
+    value ? setenv(name.c_str(), value->c_str(), 1) : unsetenv(name.c_str());
 }
 
 const Instance& instance() { return Session::get().instance(); }

@@ -17,6 +17,7 @@
 #include <cmath>
 #include <cstdint>
 #include <functional>
+#include <optional>
 #include <span>
 #include <string>
 #include <string_view>
@@ -50,6 +51,19 @@ bool add_block(const char* name, void (*block)()) noexcept;
 const Instance& instance();
 const Device& device();
 const Device& robust_device();
+
+// A device of its own, made with these TESSERA_* variables, as NAME=VALUE. Until it is destroyed, it is what
+// device() gives and run() uses. Other profile and subgroup settings of the environment don't apply to it.
+class ScopedSettings {
+ public:
+  explicit ScopedSettings(std::vector<std::string> assignments);
+  ScopedSettings(const ScopedSettings&) = delete;
+  ScopedSettings& operator=(const ScopedSettings&) = delete;
+  ~ScopedSettings();
+
+ private:
+  std::vector<std::pair<std::string, std::optional<std::string>>> saved_;
+};
 
 // The texts of the driver's debug messages since this case began or last asked.
 std::vector<std::string> take_messages();

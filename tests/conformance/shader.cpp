@@ -53,8 +53,10 @@ constexpr std::string_view kExtensions[] = {"EXT_bfloat16",
                                             "KHR_shader_subgroup_vote",
                                             "NV_cooperative_matrix2"};
 
-std::string prelude() {
+std::string prelude(std::string_view source) {
   std::string text = "#version 460\n";
+  // Matrices require it, and glslang notices only some of their uses.
+  if (source.find("coopmat") != std::string_view::npos) text += "#pragma use_vulkan_memory_model\n";
   for (const std::string_view extension : kExtensions)
     text += concat("#extension GL_", extension, " : enable\n");
   return text +
@@ -105,7 +107,7 @@ std::vector<uint32_t> compile_glsl(const std::string& source, const ShaderOption
 std::vector<uint32_t> to_spirv(std::string_view source, const ShaderOptions& options) {
   if (source.find("OpMemoryModel") != std::string_view::npos) return assemble(std::string(source));
   const size_t version = source.find("#version");
-  if (version == std::string_view::npos) return compile_glsl(concat(prelude(), source), options);
+  if (version == std::string_view::npos) return compile_glsl(concat(prelude(source), source), options);
   return compile_glsl(std::string(source), options);
 }
 

@@ -172,6 +172,14 @@ struct Variable {
   uint32_t alias_group = 0;
 };
 
+// What the source calls a buffer, for messages.
+struct BindingName {
+  uint32_t set, binding;
+  std::string name;
+
+  bool operator==(const BindingName&) const = default;
+};
+
 // Where an instruction came from.
 struct Location {
   uint32_t file = 0;  // in Shader::strings
@@ -194,6 +202,7 @@ class Shader {
   // The first of each is empty, and means "unknown".
   std::vector<Location> locations{1};
   std::vector<std::string> strings{1};
+  std::vector<BindingName> binding_names;
 
   // Set when variables are laid out: the bytes for a workgroup, and for an invocation.
   uint32_t shared_size = 0;

@@ -11,14 +11,14 @@ namespace tessera::spirv {
 namespace {
 
 constexpr std::array<uint32_t, 18> kKnownDecorations = {
-    spv::DecorationNoContraction, spv::DecorationFPFastMathMode,
-    spv::DecorationSpecId,        spv::DecorationBlock,
-    spv::DecorationBufferBlock,   spv::DecorationRowMajor,
-    spv::DecorationArrayStride,   spv::DecorationMatrixStride,
-    spv::DecorationBuiltIn,       spv::DecorationAliased,
-    spv::DecorationVolatile,      spv::DecorationCoherent,
-    spv::DecorationNonWritable,   spv::DecorationBinding,
-    spv::DecorationDescriptorSet, spv::DecorationOffset,
+    spv::DecorationNoContraction,  spv::DecorationFPFastMathMode,
+    spv::DecorationSpecId,         spv::DecorationBlock,
+    spv::DecorationBufferBlock,    spv::DecorationRowMajor,
+    spv::DecorationArrayStride,    spv::DecorationMatrixStride,
+    spv::DecorationBuiltIn,        spv::DecorationAliased,
+    spv::DecorationVolatile,       spv::DecorationCoherent,
+    spv::DecorationNonWritable,    spv::DecorationBinding,
+    spv::DecorationDescriptorSet,  spv::DecorationOffset,
     spv::DecorationFPRoundingMode, spv::DecorationSaturatedToLargestFloat8NormalConversionEXT};
 
 size_t slot_of(uint32_t decoration) {
@@ -115,6 +115,7 @@ void Module::record(const Instruction& in) {
     definitions_[in.result] = in.position;
   }
   switch (in.opcode) {
+    case spv::OpMemberName: member_names_[in[0]] = in.position; return;
     case spv::OpName: names_[in[0]] = in.position; return;
     case spv::OpDecorate: return decorations_for(in, in[0]).add(in[1], in.size() > 2 ? in[2] : 0);
     case spv::OpMemberDecorate:
@@ -151,6 +152,11 @@ const Decorations& Module::decorations(Id id, uint32_t member) const {
   if (id >= bound() || !decorated_[id]) return none_;
   const auto found = decorations_.find(key_of(id, member));
   return found != decorations_.end() ? found->second : none_;
+}
+
+std::string Module::member_name(Id structure) const {
+  const auto found = member_names_.find(structure);
+  return found != member_names_.end() ? at(found->second).string(2) : std::string();
 }
 
 std::string Module::name(Id id) const {

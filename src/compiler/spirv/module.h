@@ -72,6 +72,8 @@ class Module {
   const Decorations& decorations(Id id, uint32_t member = kWhole) const;
   // From OpName, or empty.
   std::string name(Id id) const;
+  // Of the last member that has one.
+  std::string member_name(Id structure) const;
 
  private:
   static constexpr uint32_t kHeaderWords = 5;
@@ -86,7 +88,7 @@ class Module {
   std::vector<uint32_t> definitions_;
   std::vector<bool> decorated_;
   std::unordered_map<uint64_t, Decorations> decorations_;
-  std::unordered_map<Id, uint32_t> names_;
+  std::unordered_map<Id, uint32_t> names_, member_names_;
   Decorations none_;
 };
 

@@ -6,6 +6,7 @@
 #include "compiler/limits.h"
 #include "compiler/spirv/reader.h"
 #include "util/bits.h"
+#include "util/text.h"
 
 namespace tessera::spirv {
 namespace {
@@ -87,6 +88,19 @@ bool is_decorated(const Reader& r, const Type& type, spv::Decoration decoration)
   return r.module.decorations(type.declaration.result).has(decoration);
 }
 
+// A block that is one array goes by that array's name too.
+void name_binding(Reader& r, const Instruction& variable, const Type& block) {
+  const Decorations& decorations = r.module.decorations(variable.result);
+  std::string name = r.module.name(variable.result);
+  if (name.empty()) name = r.module.name(block.declaration.result);
+  const std::string member = block.count == 1 ? r.module.member_name(block.declaration.result) : "";
+  if (!member.empty()) name += concat(name.empty() ? "" : ".", member);
+  const ir::BindingName named{*decorations.find(spv::DecorationDescriptorSet),
+                              *decorations.find(spv::DecorationBinding), name};
+  std::vector<ir::BindingName>& names = r.shader.binding_names;
+  if (!name.empty() && std::ranges::count(names, named) == 0) names.push_back(named);
+}
+
 Pointer descriptor_variable(Reader& r, const Instruction& variable, const Type& type) {
   const Decorations& decorations = r.module.decorations(variable.result);
   const Type& element = without_arrays(type);
@@ -96,6 +110,7 @@ Pointer descriptor_variable(Reader& r, const Instruction& variable, const Type& 
       "no descriptor has its type");
   variable.require(decorations.has(spv::DecorationDescriptorSet) && decorations.has(spv::DecorationBinding),
                    "it has no DescriptorSet or no Binding");
+  if (r.options.check && !is_handle) name_binding(r, variable, element);
   Place place = {.space = Space::global,
                  .access = decorated_access(decorations),
                  .descriptors = variable.result,

@@ -5,6 +5,7 @@
 #include "device/cpu/host.h"
 #include "device/cpu/program.h"
 #include "device/cpu/queue.h"
+#include "device/profile.h"
 #include "util/log.h"
 #include "util/text.h"
 
@@ -66,6 +67,26 @@ Target choose_target(std::optional<Isa> wanted) {
   return target;
 }
 
+void follow(const device::Settings& settings, device::Properties& properties) {
+  try {
+    if (!settings.profile.empty()) device::apply_profile(settings.profile, properties);
+  } catch (const device::ProfileError& error) {
+    log_line(concat("TESSERA_PROFILE: ignoring '", settings.profile, "': ", error.what()));
+  }
+  if (const uint32_t seed = properties.emulation.seed;
+      seed != 0 && !settings.profile.ends_with(concat(':', seed))) {
+    log_line(concat("scrambling with seed ", seed, "; TESSERA_PROFILE=", settings.profile, ':', seed,
+                    " replays it"));
+  }
+  const uint32_t size = settings.subgroup_size.value_or(properties.subgroup_size);
+  if (size >= properties.min_subgroup_size && size <= properties.max_subgroup_size) {
+    properties.subgroup_size = size;
+  } else {
+    log_line(concat("TESSERA_SUBGROUP_SIZE: ignoring '", size, "'; this profile takes ",
+                    properties.min_subgroup_size, " to ", properties.max_subgroup_size));
+  }
+}
+
 class Adapter : public device::Adapter {
  public:
   explicit Adapter(const device::Settings& settings)
@@ -75,11 +96,11 @@ class Adapter : public device::Adapter {
     properties.name = concat("Tessera CPU (", processor, processor.empty() ? "" : ", ",
                              isa_name(properties.target.isa), ')');
     std::ranges::copy(std::string_view("Tessera CPU"), properties.uuid.begin());
-    properties.subgroup_size = settings.subgroup_size.value_or(32);
     properties.min_subgroup_size = 4;
     properties.max_subgroup_size = 128;
     properties.import_alignment = 16;
     properties.heaps = {{.size = total_memory(), .device_local = true, .host_visible = true}};
+    follow(settings, properties);
   }
 
   std::unique_ptr<device::Device> open() const override {

@@ -129,22 +129,6 @@ bool Capabilities::has_subgroup_size(uint32_t size) const {
   return std::has_single_bit(size) && size >= vulkan13.minSubgroupSize && size <= vulkan13.maxSubgroupSize;
 }
 
-std::optional<std::string_view> Capabilities::missing_capability(std::span<const uint32_t> spirv) const {
-  constexpr size_t kHeaderWords = 5;
-  constexpr uint32_t kOpCapability = 2 << 16 | 17;
-  for (size_t word = kHeaderWords; word + 1 < spirv.size() && spirv[word] == kOpCapability; word += 2) {
-    const char* name = nullptr;
-    bool allowed = false;
-    for (const CapabilityRule& rule : capability_rules()) {
-      if (rule.capability != spirv[word + 1]) continue;
-      name = rule.name;
-      allowed = allowed || has(rule.enabled_by);
-    }
-    if (name && !allowed) return name;
-  }
-  return std::nullopt;
-}
-
 VkPhysicalDeviceFeatures2* chain_features(std::span<FeatureValues> features,
                                           const Capabilities& capabilities) {
   void* next = nullptr;

@@ -4,7 +4,6 @@
 #include <vulkan/vulkan_core.h>
 
 #include <array>
-#include <optional>
 #include <span>
 #include <string>
 #include <string_view>
@@ -40,8 +39,6 @@ struct Capabilities {
   bool has(std::string_view name) const;
   bool has(const Multiply& multiply) const;
   bool has_subgroup_size(uint32_t size) const;
-  // The first capability that the module declares and the device lacks.
-  std::optional<std::string_view> missing_capability(std::span<const uint32_t> spirv) const;
 
   VkPhysicalDeviceProperties properties{};
   VkPhysicalDeviceVulkan11Properties vulkan11{.sType =

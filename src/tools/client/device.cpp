@@ -26,7 +26,8 @@ void disable_robustness(std::span<FeatureValues> features) {
   for (size_t i = 0; i < features.size(); ++i) {
     const auto members = feature_structs()[i].members;
     for (size_t member = 0; member < members.size(); ++member) {
-      if (std::string_view(members[member]).starts_with("robust")) features[i].values[member] = VK_FALSE;
+      const std::string_view name = members[member];
+      if (name.starts_with("robust") || name == "nullDescriptor") features[i].values[member] = VK_FALSE;
     }
   }
 }

@@ -15,7 +15,8 @@ namespace tessera::client {
 
 class Device {
  public:
-  // Robust access is off unless asked for, since it changes what shaders do and how fast.
+  // Robust access and null descriptors are off unless asked for, since they change what shaders do and how
+  // fast.
   Device(const Instance& instance, VkPhysicalDevice physical, bool robust = false);
 
   VkDevice handle() const { return handle_.get(); }

@@ -1,7 +1,6 @@
 client_registry = custom_target(
   input: 'registry.cpp.mako', output: 'registry.cpp', depfile: 'registry.d',
-  command: [render, 'vk_xml=' + vulkan_prefix / 'share/vulkan/registry/vk.xml',
-    'grammar=' + spirv_grammar_directory / 'spirv.core.grammar.json'])
+  command: [render, 'vk_xml=' + vulkan_registry_path])
 
 client_sources = files(
   'capabilities.cpp',

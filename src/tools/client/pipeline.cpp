@@ -3,12 +3,14 @@
 
 #include <chrono>
 
+#include "util/spirv_capabilities.h"
 #include "util/text.h"
 
 namespace tessera::client {
 
 Pipeline::Pipeline(const Device& device, const PipelineInfo& info) {
-  if (const auto missing = device.capabilities().missing_capability(info.spirv)) {
+  const auto has = [&](std::string_view name) { return device.capabilities().has(name); };
+  if (const auto missing = missing_capability(info.spirv, has)) {
     throw NotSupported(concat("the device lacks the capability ", *missing));
   }
   if (info.subgroup_size && !device.capabilities().has_subgroup_size(info.subgroup_size)) {

@@ -30,18 +30,9 @@ constexpr FeatureStruct kStructs[] = {
 % endfor
 };
 
-constexpr CapabilityRule kRules[] = {
-% for capability in registry.capabilities(grammar):
-  % for enabler in capability.enabled_by:
-    {${capability.value}, "${capability.name}", "${enabler}"},
-  % endfor
-% endfor
-};
-
 }  // namespace
 
 std::span<const char* const> compute_extensions() { return kExtensions; }
 std::span<const FeatureStruct> feature_structs() { return kStructs; }
-std::span<const CapabilityRule> capability_rules() { return kRules; }
 
 }  // namespace tessera::client

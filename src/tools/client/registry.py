@@ -1,8 +1,6 @@
-"""Reads from vk.xml which features a compute client can enable, and which SPIR-V capabilities they allow."""
+"""Reads from vk.xml which features a compute client can enable."""
 
-import json
 from dataclasses import dataclass
-from pathlib import Path
 from xml.etree import ElementTree
 
 # The extensions that the client enables wherever a device has them. None changes how a shader runs.
@@ -29,13 +27,6 @@ class FeatureStruct:
     members: list[str]
 
 
-@dataclass
-class Capability:
-    name: str
-    value: int
-    enabled_by: list[str]  # any one of these features, extensions or subgroup operations
-
-
 class Registry:
     def __init__(self, path: str) -> None:
         self.root = ElementTree.parse(path).getroot()
@@ -60,21 +51,3 @@ class Registry:
             FeatureStruct(self.struct(name)[0].attrib["values"], extension, self.booleans(name))
             for name, extension in owners.items()
         ]
-
-    def capabilities(self, grammar_path: str) -> list[Capability]:
-        """Those that a Vulkan 1.3 device may lack."""
-        kinds = json.loads(Path(grammar_path).read_text(encoding="utf-8"))["operand_kinds"]
-        enumerants = next(kind for kind in kinds if kind["kind"] == "Capability")["enumerants"]
-        values = {name: item["value"] for item in enumerants for name in [item["enumerant"], *item.get("aliases", [])]}
-        found = []
-        for node in self.root.iterfind("spirvcapabilities/spirvcapability"):
-            name = node.attrib["name"]
-            if name in values and node.find("enable[@version]") is None:
-                found.append(Capability(name, values[name], sorted({_enabler(rule) for rule in node})))
-        return found
-
-
-def _enabler(rule: ElementTree.Element) -> str:
-    if rule.get("value") == "VK_TRUE":
-        return rule.attrib["member"]
-    return rule.get("feature") or rule.get("extension") or rule.attrib["value"]
