@@ -262,6 +262,70 @@ CASES {
   }
 }
 
+// A is in blocks of 32 bytes after a scale, which is multiplied by a number that the loop keeps in shared
+// memory.
+void multiply_blocks(const MatrixScope& scope, Shape tile, Shape problem, uint32_t unrolled) {
+  require(scope, tile, kHalfToFloat);
+  constexpr uint32_t kBlockBytes = 34;
+  const uint32_t blocks = problem.k / 32;
+  Numbers a(kS8, size_t{kBatches} * problem.m * blocks * kBlockBytes, 3, 1),
+      b(kF16, size_t{problem.n} * problem.k, 3, 2);
+  Numbers d(kF32, size_t{kBatches} * problem.m * problem.n, 9, 3);
+  scope.run(tile.defines() + define("UNROLLED", unrolled, "CLAMP", problem.m == tile.m ? 0 : 1) + R"(
+    BUFFER(0, int8_t, a); BUFFER(1, float16_t, b); BUFFER(2, float, d);
+    layout(push_constant) uniform Push { uint height, depth; };
+    layout(buffer_reference, scalar, buffer_reference_align = 2) buffer Block { i8vec2 scale; int16_t pairs[16]; };
+    shared int weight;
+    float16_t decode(const in Block block, const in uint coordinate[2], const in uint within[2]) {
+      return float16_t(int(unpack8(block.pairs[within[1] / 2])[within[1] % 2]) * block.scale.y * weight);
+    }
+    void main() {
+      tensorLayoutNV<2, CLAMP> left = setTensorLayoutDimensionNV(setTensorLayoutBlockSizeNV(createTensorLayoutNV(2, CLAMP), 1, 32), height, depth);
+      tensorLayoutNV<2> right = setTensorLayoutDimensionNV(createTensorLayoutNV(2), N, depth & ~7);
+      MATRIX(float, M, N, Accumulator) sum = MATRIX(float, M, N, Accumulator)(0);
+      for (uint i = 0; i < depth / (UNROLLED * K); ++i) {
+        barrier();
+        if (gl_LocalInvocationIndex == 0) weight = int(i % 3) + 1;
+        barrier();
+        [[unroll]] for (uint j = 0; j < UNROLLED; ++j) {
+          MATRIX(float16_t, M, K, A) rows;
+          MATRIX(float16_t, K, N, B) columns;
+          uint k = (i * UNROLLED + j) * K;
+          coopMatLoadTensorNV(rows, a, BATCH * height * (depth / 32) * 34, sliceTensorLayoutNV(left, 0, M, k, K), decode);
+          coopMatLoadTensorNV(columns, b, 0, sliceTensorLayoutNV(right, 0, N, k, K), createTensorViewNV(2, false, 1, 0));
+          sum = coopMatMulAdd(rows, columns, sum);
+        }
+      }
+      coopMatStoreTensorNV(sum, d, BATCH * height * N, sliceTensorLayoutNV(setTensorLayoutDimensionNV(createTensorLayoutNV(2, 1), height, N), 0, M, 0, N));
+    })",
+            {a.bytes, b.bytes, d.bytes}, {.push = {problem.m, problem.k}});
+  for_each_element(problem.m, problem.n, [&](uint32_t batch, uint32_t row, uint32_t column, size_t index) {
+    double sum = 0;
+    for (uint32_t k = 0; k < problem.k; ++k) {
+      const size_t block = ((size_t{batch} * problem.m + row) * blocks + k / 32) * kBlockBytes;
+      sum += a[block + 2 + k % 32] * a[block + 1] * (k / (unrolled * tile.k) % 3 + 1) *
+             b[column * problem.k + k];
+    }
+    d.expect(index, sum);
+  });
+  d.check();
+}
+
+CASES {
+  for (const uint32_t unrolled : {1, 3}) {
+    auto add = [&](MatrixScope scope, Shape tile, uint32_t rows) {
+      add_case(concat("cooperative_matrix.loop.blocks.", scope.name(), "_", tile.name(), "_", rows,
+                      "_rows_by_", unrolled),
+               [=] {
+                 multiply_blocks(scope, tile, {rows, tile.n, 768}, unrolled);
+               });
+    };
+    add(kWorkgroup128, {64, 32, 64}, 64);
+    add(kWorkgroup256, {128, 32, 64}, 100);
+    add(kWorkgroup256, {32, 32, 128}, 32);
+  }
+}
+
 // O = relu(Q × Kᵀ - its rows' maxima + 20) × V, summed over blocks of keys, as attention chains its
 // multiplies.
 void attend(const MatrixScope& scope, uint32_t queries, uint32_t head) {

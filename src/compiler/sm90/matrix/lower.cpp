@@ -214,8 +214,6 @@ bool move_to_uniform_registers(ir::Shader& shader) {
 void lower_matrices(Compilation& c) {
   if (!ir::any_of(c.shader.body(), [](const Instr* instr) { return instr->is(ir::Trait::cooperative); }))
     return;
-  const bool decodes =
-      ir::any_of(c.shader.body(), [](const Instr* instr) { return instr->op == Op::cmat_load_blocks; });
   const cmat::LayoutRule layouts = matrix_layout;
   const bool folded = c.run("fold-lengths", cmat::fold_lengths, layouts);
   if (c.run("drop-unclipped-operands", cmat::drop_unclipped_operands) || folded) opt::optimize_source(c);
@@ -223,7 +221,8 @@ void lower_matrices(Compilation& c) {
   c.run("narrow-row-sums", narrow_row_sums);
   if (c.run("merge-clamped-arms", cmat::merge_clamped_arms)) opt::optimize(c);
   if (c.run("widen-steps", widen_steps)) opt::optimize(c);
-  if (c.run("stage-factors", stage_factors)) {
+  const bool is_staged = c.run("stage-factors", stage_factors);
+  if (is_staged) {
     c.run("remove-dead-code", opt::remove_dead_code);
     if (c.run("order-workgroups", order_workgroups)) c.run("lower-arguments", lower::arguments);
     c.run("move-to-uniform-registers", move_to_uniform_registers);
@@ -232,11 +231,12 @@ void lower_matrices(Compilation& c) {
   c.run("lower-to-slices",
         [&](ir::Shader& shader) { return cmat::lower_to_slices(shader, layouts, &lower_natively); });
   c.run("merge-parameters", opt::merge_parameters);
-  if (!decodes) return;
+  if (!is_staged) return;
   // The elements of a run show their loads to be neighbours only once their coordinates have been folded.
   c.run("simplify", opt::simplify, c.caps);
   opt::optimize(c);
-  c.run("widen-loads", widen_loads);
+  if (c.run("widen-loads", widen_loads)) c.run("remove-dead-code", opt::remove_dead_code);
+  c.run("advance-loads", advance_loads);
 }
 
 }  // namespace tessera::sm90

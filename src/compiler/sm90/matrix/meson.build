@@ -1,4 +1,5 @@
 compiler_sources += files(
+  'advance_loads.cpp',
   'fragments.cpp',
   'lookahead.cpp',
   'lower.cpp',

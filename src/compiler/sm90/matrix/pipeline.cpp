@@ -99,10 +99,13 @@ class Emitter {
     auto one_iteration = [&](Value index, ir::ValueSpan now) {
       Lookahead ahead(b_, order_, start, now);
       for (uint32_t turn = 0; turn < turns; ++turn) {
-        prefetch(ahead, start, turn, b_.imul(b_.iadd(b_.imul(index, turns), turn), pipeline_.slot_bytes), now.back());
+        prefetch(ahead, start, turn, b_.imul(b_.iadd(b_.imul(index, turns), turn), pipeline_.slot_bytes),
+                 now.back());
       }
       ir::Values next;
-      for (Value param : start->params()) next.push_back(ahead.can_compute(param) && !param->type.is_cmat() ? ahead.value(param, 1) : now[param->index()]);
+      for (Value param : start->params())
+        next.push_back(ahead.can_compute(param) && !param->type.is_cmat() ? ahead.value(param, 1)
+                                                                          : now[param->index()]);
       next.push_back(b_.iand(now.back(), ahead.reaches(*loop_, start, loop_->back_edge, 0)));
       return next;
     };
@@ -170,21 +173,27 @@ class Emitter {
     const bool has_turn = step.slot_bytes() != 0;
     auto copy_ahead = [&] {
       if (has_turn && pipeline_.distance > 0)
-        prefetch(ahead, step.muladd, turn_ + pipeline_.distance, slot_after(pipeline_.distance), b_.boolean(true));
+        prefetch(ahead, step.muladd, turn_ + pipeline_.distance, slot_after(pipeline_.distance),
+                 b_.boolean(true));
     };
     if (has_turn) complete_slot(factors);
     // The copies start while the tensor cores are busy, unless that would mean after waiting for them.
-    if (!step.in_flight) copy_ahead();
+    const bool copies_first = !step.in_flight && !pipeline_.frees_early;
+    if (copies_first) copy_ahead();
     Value product = multiply(step, factors);
-    if (step.in_flight) copy_ahead();
-    if (has_turn) {
-      slot_ = slot_after(1);
-      ++turn_;
-    }
+    if (!copies_first && !pipeline_.frees_early) copy_ahead();
     std::erase(in_flight_, step.muladd->arg(2));
     if (step.in_flight) {
       b_.sm90_group_wait(1);
       in_flight_.push_back(product);
+    }
+    if (has_turn && pipeline_.frees_early) {
+      barrier();
+      copy_ahead();
+    }
+    if (has_turn) {
+      slot_ = slot_after(1);
+      ++turn_;
     }
     step.muladd->replace_with(product);
   }

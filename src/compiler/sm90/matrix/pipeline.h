@@ -1,6 +1,6 @@
 // A run of workgroup-scope multiplies, or steps, whose factors pass through a ring of slots in shared memory.
 //
-// Each step has one barrier. Before it, the step's slot is completed; after it, the multiply starts, and so
+// Each step has a barrier. Before it, the step's slot is completed; after it, the multiply starts, and so
 // do the copies for a step some way ahead. A multiply may still run while the next step begins, so the slot
 // that those copies overwrite must be older than that one.
 #pragma once
@@ -47,6 +47,8 @@ struct Pipeline {
   uint32_t slot_bytes = 0;
   // How many steps ahead the copies run.
   uint32_t distance = 0;
+  // Whether a second barrier, after the wait for the previous multiply, frees that one's slot at once.
+  bool frees_early = false;
 };
 
 // Replaces the steps' multiplies. `ring` is the variable that holds the slots.

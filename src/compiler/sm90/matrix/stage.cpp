@@ -26,7 +26,7 @@ constexpr uint32_t kSharedPerProcessor = 228 << 10, kRegistersPerProcessor = 64 
 // What a thread needs besides its sums, and the most words of those that leave it that much.
 constexpr uint32_t kWorkingRegisters = 60, kMaxWordsInFlight = 192;
 constexpr uint32_t kMaxFactorWords = 64;
-constexpr uint32_t kMaxSlots = 8;
+constexpr uint32_t kMaxSlots = 8, kSlotsToSpareOne = 4;
 
 bool is_step(const Instr* instr) {
   return instr->op == Op::cmat_muladd && instr->type.scope == ir::Scope::workgroup;
@@ -294,9 +294,13 @@ class Planner {
     const uint32_t wanted = !prefetches ? 3 : reads_through_cache ? 4 : kMaxSlots;
     pipeline.slots = std::min({slots_that_fit(pipeline), wanted, pipeline.loop ? kMaxSlots : turns});
     const bool reuses_slots = pipeline.loop || pipeline.slots < turns;
-    if (pipeline.slots >= 3 || !reuses_slots) find_overlaps(pipeline);
+    if (pipeline.slots >= (prefetches ? 2 : 3) || !reuses_slots) find_overlaps(pipeline);
     const bool overlaps = std::ranges::any_of(pipeline.steps, &Step::in_flight);
-    if (prefetches) pipeline.distance = reuses_slots ? pipeline.slots - (overlaps ? 2 : 1) : turns;
+    // A short ring cannot spare a slot for the multiply in flight.
+    pipeline.frees_early = prefetches && overlaps && reuses_slots && pipeline.slots < kSlotsToSpareOne;
+    if (prefetches)
+      pipeline.distance =
+          !reuses_slots ? turns : pipeline.slots - (overlaps && !pipeline.frees_early ? 2 : 1);
     if (pipeline.distance > 0) return;
     for (Step& step : pipeline.steps) {
       for (Factor& factor : step.factors) factor.source = std::min(factor.source, Source::loaded);
