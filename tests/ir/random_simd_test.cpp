@@ -112,6 +112,8 @@ class RandomKernel {
     const uint32_t size = byte_size(type.scalar);
     Address address = b_.advance(input_, b_.imul(below(2) == 0 ? recent() : expression(),
                                                  size * one_of({1U, 1U * type.rows, 2U, 9U})));
+    if (below(4) == 0)
+      address = b_.advance(address, b_.imul(b_.imul(b_.ushr(id_, 2 + below(2)), seeds_[2]), 40));
     if (below(4) == 0) address.enable = condition();
     if (below(4) == 0) {
       address.enable = b_.iand(address.enable, b_.ult(address.offset, kInputBytes - 32));
@@ -123,6 +125,10 @@ class RandomKernel {
     for (Value component : b_.components(b_.load(type, address, Space::global, size))) {
       sum = b_.iadd(b_.imul(sum, 3), b_.u2u(Scalar::i32, component));
     }
+    if (address.limit->equals(kNoLimit) || below(2) == 0) return sum;
+    if (below(2) == 0) address.limit = b_.i32(size * (1 + below(40)));
+    return b_.iadd(sum, b_.u2u(Scalar::i32,
+                               b_.load(type.scalar, b_.advance(address, type.bytes()), Space::global, size)));
     return sum;
   }
 
@@ -141,6 +147,10 @@ class RandomKernel {
     Value place = below(3) != 0 ? id_ : b_.ixor(id_, one_of({1, 5, 15, 16, 127}));
     address.offset =
         b_.imul(place, below(3) == 0 ? std::min(32U, type.bytes() + size * below(3)) : type.bytes());
+    if (below(6) == 0) {
+      address.offset = b_.imul(b_.iand(place, ~8U), type.bytes());
+      address.enable = b_.ieq(b_.iand(place, 8), 8 * below(2));
+    }
     Values components(type.rows);
     for (Value& component : components) component = b_.u2u(type.scalar, recent());
     b_.store(address, b_.vec(components), Space::global, size);

@@ -13,6 +13,7 @@ using namespace ir;
 namespace {
 
 constexpr int kUnconfined = 64;
+constexpr int kMaxRuns = 4;
 
 LaneShape with_residue(LaneShape shape, uint64_t residue, unsigned known_bits) {
   shape.known_bits = std::min(known_bits, 32U);
@@ -28,12 +29,14 @@ LaneShape likely(LaneShape shape) {
 // Lane `lane`'s value, if the base's unknown bits are 0.
 int64_t low_part(const LaneShape& x, unsigned lane) { return int64_t{x.residue} + (*x.offsets)[lane]; }
 
-bool is_flat(const LaneShape& x) { return x.offsets == &kSameInAllLanes; }
-
 }  // namespace
 
 LaneShape LaneShape::uniform(uint32_t residue, unsigned known_bits) {
   return with_residue({.offsets = &kSameInAllLanes, .is_certain = true}, residue, known_bits);
+}
+
+uint32_t LaneShape::leader(uint32_t lane) const {
+  return std::bit_width((run_starts | 1U) & low_mask(lane + 1)) - 1;
 }
 
 unsigned LaneShape::trailing_zeros() const {
@@ -41,7 +44,9 @@ unsigned LaneShape::trailing_zeros() const {
 }
 
 LaneShape meet(const LaneShape& a, const LaneShape& b) {
-  if (a.offsets == nullptr || b.offsets == nullptr || *a.offsets != *b.offsets) return {};
+  if (a.offsets == nullptr || b.offsets == nullptr || *a.offsets != *b.offsets ||
+      a.run_starts != b.run_starts)
+    return {};
   const unsigned agreeing = std::countr_zero(a.residue ^ b.residue);
   return with_residue(b.is_certain ? a : likely(a), a.residue,
                       std::min<unsigned>(std::min(a.known_bits, b.known_bits), agreeing));
@@ -63,7 +68,8 @@ LaneShape LaneShapes::with_offsets(LaneShape shape, bool wraps, const Offset& of
 
 // The fewest low bits outside which all lanes are known to agree.
 int LaneShapes::confinement(const LaneShape& x) const {
-  if (is_flat(x)) return 0;
+  if (x.is_flat()) return 0;
+  if (x.run_starts != 0) return kUnconfined;
   uint64_t differing = 0;
   for (unsigned lane = 1; lane < lanes_; ++lane) differing |= low_part(x, lane) ^ x.residue;
   const int bits = std::bit_width(differing);
@@ -94,8 +100,9 @@ LaneShape LaneShapes::evaluated(const Instr* instr, std::span<const LaneShape> o
 LaneShape LaneShapes::sum(const LaneShape& a, const LaneShape& b, int sign, bool wraps) {
   LaneShape shape = with_residue(b.is_certain ? a : likely(a), a.residue + sign * b.residue,
                                  std::min(a.known_bits, b.known_bits));
-  if (is_flat(b)) return shape;
-  if (is_flat(a) && sign > 0) {
+  shape.run_starts |= b.run_starts;
+  if (b.is_flat()) return shape;
+  if (a.is_flat() && sign > 0) {
     shape.offsets = b.offsets;
     return shape;
   }
@@ -105,12 +112,19 @@ LaneShape LaneShapes::sum(const LaneShape& a, const LaneShape& b, int sign, bool
 
 // Of a 64-bit factor only a constant below 2^31 counts as known.
 LaneShape LaneShapes::product(const LaneShape& a, const LaneShape& b, bool wraps) {
-  if (!is_flat(b)) return is_flat(a) ? product(b, a, wraps) : LaneShape{};
+  if (!b.is_flat()) return a.is_flat() ? product(b, a, wraps) : LaneShape{};
   const LaneShape shape =
       with_residue(b.is_certain ? a : likely(a), a.residue * b.residue,
                    std::min(a.known_bits + b.trailing_zeros(), b.known_bits + a.trailing_zeros()));
-  if (is_flat(a)) return shape;
+  if (a.is_flat()) return shape;
   const bool is_known = b.known_bits == 32;
+  if (!is_known) {
+    uint16_t steps = a.run_starts;
+    for (unsigned lane = 1; lane < lanes_; ++lane)
+      steps |= ((*a.offsets)[lane] != (*a.offsets)[lane - 1] ? 1 : 0) << lane;
+    if (std::popcount(steps) < kMaxRuns)
+      return {&kSameInAllLanes, shape.residue, steps, shape.known_bits, false};
+  }
   const int64_t factor = is_known ? static_cast<int32_t>(b.residue) : int64_t{1} << b.trailing_zeros();
   return with_offsets(is_known ? shape : likely(shape), wraps,
                       [&](unsigned lane) { return (*a.offsets)[lane] * factor; });
@@ -119,7 +133,7 @@ LaneShape LaneShapes::product(const LaneShape& a, const LaneShape& b, bool wraps
 LaneShape LaneShapes::shifted_right(const LaneShape& x, unsigned count) {
   const LaneShape shape =
       with_residue(x, uint64_t{x.residue} >> count, x.known_bits - std::min<unsigned>(x.known_bits, count));
-  if (is_flat(x)) return shape;
+  if (x.is_flat()) return shape;
   return with_offsets(confinement(x) != kUnconfined ? shape : likely(shape), false,
                       [&](unsigned lane) { return low_part(x, lane) >> count; });
 }
@@ -136,13 +150,17 @@ LaneShape LaneShapes::bitwise(Op op, const LaneShape& x, const LaneShape& y) {
   if (op == Op::iand) open &= (x.residue | unknown(x)) & (y.residue | unknown(y));
   LaneShape shape =
       with_residue(y.is_certain ? x : likely(x), apply(x.residue, y.residue), std::countr_zero(open));
-  if (is_flat(x) && is_flat(y)) return shape;
+  if (x.is_flat() && y.is_flat()) return shape;
+  if (x.is_flat()) return bitwise(op, y, x);
+  if (y.run_starts != 0) return {};
+  // A mask that is known only at run time most likely keeps the bits that tell lanes apart.
+  const uint32_t guess = op == Op::iand && y.is_flat() ? unknown(y) : 0;
 
   // Each bit of the result must be known in every lane, or the same in all.
   uint32_t doubtful = (unknown(x) | unknown(y)) & (differing(x) | differing(y));
   if (op == Op::iand) doubtful &= possible(x) & possible(y);
   return with_offsets(doubtful == 0 ? shape : likely(shape), true, [&](unsigned lane) -> int64_t {
-    return static_cast<uint32_t>(apply(low_part(x, lane), low_part(y, lane)));
+    return static_cast<uint32_t>(apply(low_part(x, lane), low_part(y, lane) | guess));
   });
 }
 
@@ -154,8 +172,8 @@ LaneShape LaneShapes::extended(const LaneShape& x) const {
 // Of a < b: a slice that lies within an aligned block is on one side of any bound between blocks.
 LaneShape LaneShapes::compared(const LaneShape& a, const LaneShape& b) const {
   if (!a.is_certain || !b.is_certain) return {};
-  const bool holds = is_flat(b) ? confinement(a) <= static_cast<int>(b.trailing_zeros())
-                                : is_flat(a) && confinement(b) <= std::countr_one(a.residue);
+  const bool holds = b.is_flat() ? confinement(a) <= static_cast<int>(b.trailing_zeros())
+                                 : a.is_flat() && confinement(b) <= std::countr_one(a.residue);
   return holds ? LaneShape::uniform() : LaneShape{};
 }
 
@@ -185,15 +203,15 @@ LaneShape LaneShapes::of_integer_op(const Instr* instr, std::span<const LaneShap
     case Op::udiv:
     case Op::idiv:
     case Op::umul_high:
-    case Op::imul_high: return is_flat(y) ? likely(LaneShape::uniform()) : LaneShape{};
+    case Op::imul_high: return y.is_flat() ? likely(LaneShape::uniform()) : LaneShape{};
     case Op::umod:
     case Op::irem:
-    case Op::imod: return is_flat(y) ? likely(with_residue(x, 0, 0)) : LaneShape{};
+    case Op::imod: return y.is_flat() ? likely(with_residue(x, 0, 0)) : LaneShape{};
     case Op::umin:
     case Op::umax:
     case Op::imin:
     case Op::imax:
-      return is_flat(x) || is_flat(y) ? likely(with_residue(is_flat(y) ? x : y, 0, 0)) : LaneShape{};
+      return x.is_flat() || y.is_flat() ? likely(with_residue(y.is_flat() ? x : y, 0, 0)) : LaneShape{};
     default: return {};
   }
 }
@@ -203,7 +221,7 @@ LaneShape LaneShapes::of_alu(const Instr* instr, std::span<const LaneShape> oper
     const LaneShape &a = operands[1], &b = operands[2];
     if (operands[0].is_uniform() && meet(a, b).offsets != nullptr) return meet(a, b);
     if (a.offsets == nullptr || b.offsets == nullptr || instr->type != Scalar::i32) return {};
-    return likely(with_residue(is_flat(a) ? b : a, 0, 0));
+    return likely(with_residue(a.is_flat() ? b : a, 0, 0));
   }
   if (std::ranges::any_of(operands, [](const LaneShape& x) { return x.offsets == nullptr; })) return {};
   if (instr->op == Op::ult || instr->op == Op::uge || instr->op == Op::ilt || instr->op == Op::ige) {

@@ -23,6 +23,9 @@ struct LaneShape {
   const LaneOffsets* offsets = nullptr;
   // The base's lowest `known_bits` bits, at most 32.
   uint32_t residue = 0;
+  // Lanes that are at an unknown distance from the lane before, as the rows of a tile are when their pitch is
+  // known only at run time. Such a shape is never certain.
+  uint16_t run_starts = 0;
   uint8_t known_bits = 0;
   // Otherwise the offsets are only likely: they hold if unknown bases are aligned, unknown strides are 1 and
   // nothing wraps. Run-time tests make use of that.
@@ -31,6 +34,11 @@ struct LaneShape {
   static LaneShape uniform(uint32_t residue = 0, unsigned known_bits = 0);
 
   bool is_uniform() const { return is_certain && offsets == &kSameInAllLanes; }
+  bool is_flat() const { return offsets == &kSameInAllLanes && run_starts == 0; }
+  // The first lane of the run that `lane` is in.
+  uint32_t leader(uint32_t lane) const;
+  // From that lane.
+  int64_t offset_in_run(uint32_t lane) const { return int64_t{(*offsets)[lane]} - (*offsets)[leader(lane)]; }
   unsigned trailing_zeros() const;
   bool operator==(const LaneShape&) const = default;
 };

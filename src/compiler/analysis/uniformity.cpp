@@ -248,7 +248,8 @@ Uniformity::Fact Uniformity::of_intrinsic(const Instr* instr) {
       const bool has_shape = has_shapes && (instr->type == Scalar::i32 || instr->type == Scalar::i64);
       if (!has_shape) return {};
       LaneShape shape = shapes_.of_constants(instr->args());
-      if (instr->type == Scalar::i64) shape = analysis::meet(shape, {shape.offsets, shape.residue, 0, true});
+      if (instr->type == Scalar::i64)
+        shape = analysis::meet(shape, {.offsets = shape.offsets, .is_certain = true});
       return {shape};
     }
     case Op::subgroup_id: return at_level(Level::subgroup);

@@ -13,7 +13,8 @@ SPACE = choice("space", "Space", "global shared local argument")
 ALIGN = number("align")
 # read_only: nothing writes it during the dispatch. coherent: other workgroups' writes must be seen.
 # ordered: volatile or atomic, so it happens whole, once, and in its place.
-ACCESS = mask("access", "Access", "read_only coherent ordered streaming", default="Access::none")
+# piecewise: made of several accesses, so each component fails only by itself.
+ACCESS = mask("access", "Access", "read_only coherent ordered streaming piecewise", default="Access::none")
 MEMORY = [SPACE, ALIGN, ACCESS]
 LAYOUT = choice("layout", "Major", "row column")
 

@@ -17,7 +17,9 @@ constexpr uint32_t kBufferAlignment = 16;
 // Bounds the search for a group.
 constexpr size_t kMaxOpenGroups = 32;
 
-Type data_type(const Instr* access) { return access->op == Op::load ? access->type : access->arg(Role::value)->type; }
+Type data_type(const Instr* access) {
+  return access->op == Op::load ? access->type : access->arg(Role::value)->type;
+}
 
 struct Member {
   Instr* access;
@@ -27,7 +29,8 @@ struct Member {
   int64_t end() const { return start + data_type(access).bytes(); }
 };
 
-// Accesses that differ only in a constant added to `root`, with nothing between them that they could not pass.
+// Accesses that differ only in a constant added to `root`, with nothing between them that they could not
+// pass.
 struct Group {
   Value root;
   std::vector<Member> members;
@@ -37,7 +40,9 @@ struct Group {
 
 class Combiner {
  public:
-  Combiner(Shader& shader, uint32_t widest) : b_(shader), ranges_(shader), widest_(widest) {}
+  // Without `ranges`, accesses need no alignment.
+  Combiner(Shader& shader, const analysis::ValueRanges* ranges, FunctionRef<uint32_t(const Instr*)> widest)
+      : b_(shader), ranges_(ranges), widest_(widest) {}
 
   bool run() {
     visit(b_.shader.body());
@@ -59,11 +64,11 @@ class Combiner {
   }
 
   // One bounds test for several accesses would fail all of them for one.
-  static bool can_combine(const Instr* instr) {
+  bool can_combine(const Instr* instr) const {
     if ((instr->op != Op::load && instr->op != Op::store) || instr->space() == Space::argument) return false;
     const Type type = data_type(instr);
-    return !has_access(instr, Access::ordered) && instr->arg(Role::limit)->equals(kNoLimit) && !type.is_cmat() &&
-           type.scalar != Scalar::boolean;
+    return !has_access(instr, Access::ordered) && (!ranges_ || instr->arg(Role::limit)->equals(kNoLimit)) &&
+           !type.is_cmat() && type.scalar != Scalar::boolean;
   }
 
   static bool are_apart(const Instr* a, const Instr* c) {
@@ -86,14 +91,18 @@ class Combiner {
       const Instr* first = group.first();
       return shares_root(group) && first->op == access->op && first->space() == access->space() &&
              first->access() == access->access() && first->arg(Role::enable) == access->arg(Role::enable) &&
+             first->arg(Role::limit) == access->arg(Role::limit) &&
              data_type(first).bits() == data_type(access).bits();
     };
     // Loads will move up past what precedes them and stores down past what follows. A later load cannot join
     // across a store, whatever that touches; a store waits only for what it may overlap.
     close([&](const Group& group) {
       if (are_apart(group.first(), access)) return false;
-      auto overlaps = [&](const Member& other) { return other.start < member.end() && member.start < other.end(); };
-      return group.first()->op == Op::load || !shares_root(group) || std::ranges::any_of(group.members, overlaps);
+      auto overlaps = [&](const Member& other) {
+        return other.start < member.end() && member.start < other.end();
+      };
+      return group.first()->op == Op::load || !shares_root(group) ||
+             std::ranges::any_of(group.members, overlaps);
     });
     if (groups_.size() == kMaxOpenGroups) close([](const Group&) { return true; });
     auto group = std::ranges::find_if(groups_, belongs_in);
@@ -114,7 +123,7 @@ class Combiner {
     const Instr* base = group.first()->arg(Role::base);
     const bool is_aligned = base->op == Op::descriptor_read || base->op == Op::variable_base;
     auto lowest_bit = [](uint64_t bits) { return static_cast<uint32_t>(bits & (0 - bits)); };
-    uint32_t best = is_aligned ? lowest_bit(ranges_[group.root].bits | start | kBufferAlignment) : 1;
+    uint32_t best = is_aligned ? lowest_bit((*ranges_)[group.root].bits | start | kBufferAlignment) : 1;
     for (const Member& member : group.members) {
       best = std::max(best, lowest_bit((start - member.start) | member.access->align()));
     }
@@ -125,12 +134,14 @@ class Combiner {
     std::vector<Member>& members = group.members;
     std::stable_sort(members.begin(), members.end(), [](Member a, Member c) { return a.start < c.start; });
     for (size_t first = 0; first < members.size();) {
-      const uint32_t room = std::min(widest_, alignment(group, members[first].start));
+      uint32_t room = widest_(members[first].access);
+      if (ranges_) room = std::min(room, alignment(group, members[first].start));
       size_t count = 1;
-      for (size_t last = first + 1; last < members.size() && members[last].start == members[last - 1].end(); ++last) {
+      for (size_t last = first + 1; last < members.size() && members[last].start == members[last - 1].end();
+           ++last) {
         const auto bytes = static_cast<uint64_t>(members[last].end() - members[first].start);
         if (bytes > room) break;
-        if (std::has_single_bit(bytes)) count = last - first + 1;
+        if (!ranges_ || std::has_single_bit(bytes)) count = last - first + 1;
       }
       if (count > 1) merge(group.root, std::span(members).subspan(first, count));
       first += count;
@@ -147,32 +158,38 @@ class Combiner {
     Address address = model->address();
     address.offset = b_.iadd(root, members.front().start);
     if (address.base->op == Op::variable_base) {
-      uint32_t& align = b_.shader.variables[address.base->variable()].align;
-      align = std::max(align, bytes);
+      uint32_t& required = b_.shader.variables[address.base->variable()].align;
+      required = std::max(required, bytes);
     }
 
+    const uint32_t align = ranges_ ? bytes : model->align();
+    const Access access = ranges_ ? model->access() : model->access() | Access::piecewise;
     Values parts;
     if (loads) {
-      parts = b_.components(b_.load(Type(element, bytes / byte_size(element)), address, model->space(), bytes, model->access()));
+      parts = b_.components(
+          b_.load(Type(element, bytes / byte_size(element)), address, model->space(), align, access));
     }
     Values replacements;
     for (const Member& member : members) {
       const Type type = data_type(member.access);
       if (loads) {
-        const ValueSpan own = ValueSpan(parts).subspan((member.start - members.front().start) / byte_size(element), type.rows);
+        const ValueSpan own =
+            ValueSpan(parts).subspan((member.start - members.front().start) / byte_size(element), type.rows);
         replacements.push_back(b_.reinterpret(b_.vec(own), type));
       } else {
-        for (Value part : b_.components(member.access->arg(Role::value))) parts.push_back(b_.bitcast(element, part));
+        for (Value part : b_.components(member.access->arg(Role::value)))
+          parts.push_back(b_.bitcast(element, part));
       }
     }
-    if (!loads) b_.store(address, b_.vec(parts), model->space(), bytes, model->access());
-    for (size_t i = 0; i < members.size(); ++i) members[i].access->replace_with(loads ? replacements[i] : b_.undef());
+    if (!loads) b_.store(address, b_.vec(parts), model->space(), align, access);
+    for (size_t i = 0; i < members.size(); ++i)
+      members[i].access->replace_with(loads ? replacements[i] : b_.undef());
     changed_ = true;
   }
 
   Builder b_;
-  analysis::ValueRanges ranges_;
-  uint32_t widest_;
+  const analysis::ValueRanges* ranges_;
+  FunctionRef<uint32_t(const Instr*)> widest_;
   std::vector<Group> groups_;
   uint32_t order_ = 0;
   bool changed_ = false;
@@ -180,6 +197,13 @@ class Combiner {
 
 }  // namespace
 
-bool combine_accesses(Shader& shader, const Capabilities& caps) { return Combiner(shader, caps.widest_access).run(); }
+bool combine_accesses(Shader& shader, const Capabilities& caps) {
+  const analysis::ValueRanges ranges(shader);
+  return Combiner(shader, &ranges, [&](const Instr*) { return caps.widest_access; }).run();
+}
+
+bool combine_unaligned_accesses(Shader& shader, FunctionRef<uint32_t(const Instr*)> widest) {
+  return Combiner(shader, nullptr, widest).run();
+}
 
 }  // namespace tessera::opt

@@ -3,6 +3,7 @@
 
 #include "compiler/capabilities.h"
 #include "compiler/ir/ir.h"
+#include "util/function_ref.h"
 
 namespace tessera::opt {
 
@@ -50,6 +51,9 @@ bool hoist_invariants(ir::Shader& shader);
 // Merges unchecked accesses to neighbouring addresses. It needs to see descriptors and variables, for their
 // alignment.
 bool combine_accesses(ir::Shader& shader, const Capabilities& caps);
+// The same for a target that needs no alignment, and checked accesses too, which become Access::piecewise.
+// `widest` gives the most bytes for an access that starts with the given one.
+bool combine_unaligned_accesses(ir::Shader& shader, FunctionRef<uint32_t(const ir::Instr*)> widest);
 
 // Turns a multiply that only adds use into ffma, unless either is exact.
 bool fuse_multiply_add(ir::Shader& shader);

@@ -3,6 +3,7 @@
 #include <bit>
 
 #include "compiler/ir/walk.h"
+#include "compiler/opt/effects.h"
 #include "compiler/simd/lane_builder.h"
 #include "compiler/simd/lockstep.h"
 #include "compiler/simd/passes.h"
@@ -13,27 +14,19 @@ namespace {
 
 using namespace ir;
 
-// Whether any code outside collectives depends on a subgroup's invocations running together.
-bool couples_subgroups(const Region& region) {
-  for (const Instr* instr : region) {
-    if (is_cross_lane(instr)) {
-      if (!instr->has(Attribute::scope) || instr->scope() < Scope::workgroup) return true;
-    } else if (std::ranges::any_of(instr->regions(), couples_subgroups)) {
-      return true;
-    }
-  }
-  return false;
-}
+constexpr uint32_t kMaxInterleaved = 4;
 
 class LaneAssigner {
  public:
-  LaneAssigner(Shader& shader, uint32_t lanes) : shader_(shader), b_(shader, lanes), seen_as_(shader) {}
+  LaneAssigner(Shader& shader, uint32_t lanes, uint32_t merged)
+      : shader_(shader), b_(shader, lanes), merged_(merged), seen_as_(shader) {}
 
   void run() {
     Region program;
     program.splice_before(nullptr, shader_.body().first, nullptr);
     b_.cursor = Cursor::end_of(shader_.body());
-    Value is_invocation = number_invocations(couples_subgroups(program));
+    Value is_invocation =
+        merged_ > 1 ? number_merged_invocations() : number_invocations(couples_subgroups(program));
 
     // Returning becomes leaving this, since the function goes on with the next slice.
     body_ = is_invocation->equals(1) ? b_.scope() : b_.if_(is_invocation);
@@ -49,7 +42,9 @@ class LaneAssigner {
     const uint32_t count = shader_.invocations(), size = shader_.subgroup_size, lanes = b_.width;
     const uint32_t subgroups = divide_up(count, size);
     subgroup_count_ = b_.i32(subgroups);
-    shader_.subgroup_size = is_coupled ? std::max(lanes, std::min(size, std::bit_ceil(count))) : lanes;
+    const uint32_t interleaved = std::min(kMaxInterleaved, 1U << std::countr_zero(divide_up(count, lanes)));
+    shader_.subgroup_size =
+        is_coupled ? std::max(lanes, std::min(size, std::bit_ceil(count))) : interleaved * lanes;
 
     index_ = b_.local_invocation_index();
     subgroup_invocation_ = is_coupled ? b_.subgroup_invocation() : b_.iand(index_, size - 1);
@@ -69,10 +64,25 @@ class LaneAssigner {
     return has_spare_lanes ? b_.both(is_invocation, b_.ult(index_, count)) : is_invocation;
   }
 
+  Value number_merged_invocations() {
+    const uint32_t count = shader_.invocations(), size = shader_.subgroup_size;
+    shader_.workgroup_size = {count * merged_, 1, 1};
+    shader_.subgroup_size = count * merged_;
+    Value position = b_.local_invocation_index();
+    Value workgroup = b_.ushr(position, std::countr_zero(count));
+    workgroup_x_ = b_.iadd(b_.workgroup_id(0), workgroup);
+    index_ = b_.iand(position, count - 1);
+    subgroup_invocation_ = b_.iand(index_, size - 1);
+    subgroup_id_ = b_.ushr(index_, std::countr_zero(size));
+    subgroup_count_ = b_.i32(divide_up(count, size));
+    return b_.ult(workgroup, b_.run_length());
+  }
+
   Value system_value(const Instr* instr, const Instr* collective) {
     switch (instr->op) {
       case Op::local_invocation_index: return index_;
       case Op::subgroup_invocation: return collective ? b_.lane_index() : subgroup_invocation_;
+      case Op::workgroup_id: return instr->axis() == 0 ? workgroup_x_ : nullptr;
       case Op::subgroup_id: return subgroup_id_;
       case Op::subgroup_count: return subgroup_count_;
       default: return nullptr;
@@ -108,7 +118,10 @@ class LaneAssigner {
 
   Shader& shader_;
   LaneBuilder b_;
+  const uint32_t merged_;
   Instr* body_ = nullptr;
+  // Null unless workgroups are merged.
+  Value workgroup_x_ = nullptr;
   Value index_ = nullptr, subgroup_invocation_ = nullptr, subgroup_id_ = nullptr, subgroup_count_ = nullptr;
   // What the latest collective to use a value sees in its place.
   ValueMap<std::pair<const Instr*, Value>> seen_as_;
@@ -116,12 +129,24 @@ class LaneAssigner {
 
 }  // namespace
 
-bool assign_lanes(Shader& shader, uint32_t lanes) {
-  LaneAssigner(shader, lanes).run();
+// Workgroups in one vector cannot wait for each other, so none may look at what another does.
+uint32_t workgroups_to_merge(const Shader& shader, uint32_t lanes) {
+  const uint32_t count = shader.invocations();
+  if (count >= lanes || !std::has_single_bit(count) || shader.shared_size != 0) return 1;
+  auto interacts = [](const Instr* instr) {
+    return is_cross_lane(instr) ||
+           (instr->is(Trait::addressed) && instr->op != Op::store && opt::has_effect(instr)) ||
+           opt::has_access(instr, Access::coherent);
+  };
+  return any_of(shader.body(), interacts) ? 1 : 2 * lanes / count;
+}
+
+bool assign_lanes(Shader& shader, uint32_t lanes, uint32_t merged) {
+  LaneAssigner(shader, lanes, merged).run();
   return true;
 }
 
-bool loop_over_workgroups(Shader& shader) {
+bool loop_over_workgroups(Shader& shader, uint32_t merged) {
   Region program;
   program.splice_before(nullptr, shader.body().first, shader.body().last);
   Builder b(shader, Cursor::start_of(shader.body()));
@@ -130,13 +155,16 @@ bool loop_over_workgroups(Shader& shader) {
   Instr* loop = b.loop({first}, Unroll::never);
   b.fill(loop->region(), [&] {
     loop->region().splice_before(nullptr, program.first, nullptr);
-    Value next = b.iadd(loop->param(0), 1);
+    Value next = b.iadd(loop->param(0), merged);
     b.break_if(b.uge(next, end), loop);
     b.continue_(loop, {next});
     return Values{};
   });
   for_each_inside(loop, [&](Instr* instr) {
     if (instr->op == Op::workgroup_id && instr->axis() == 0) instr->replace_with(loop->param(0));
+    if (instr->op != Op::run_length) return;
+    b.stand_in_for(instr);
+    instr->replace_with(b.isub(end, loop->param(0)));
   });
   return true;
 }

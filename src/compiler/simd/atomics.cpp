@@ -1,9 +1,10 @@
 // Atomics, a lane at a time or, where the lanes agree on the address, combined first. One thread runs a whole
 // workgroup, so those on shared memory are plain loads and stores.
+#include "compiler/simd/atomics.h"
+
 #include <algorithm>
 
 #include "compiler/analysis/uniformity.h"
-#include "compiler/ir/evaluate.h"
 #include "compiler/ir/walk.h"
 #include "compiler/simd/cross_lane.h"
 #include "compiler/simd/passes.h"
@@ -18,6 +19,25 @@ bool is_atomic(const Instr* instr) {
          instr->op == Op::atomic_compare_exchange;
 }
 
+// The atomic with these operands, which are uniform unless the lanes cannot collide.
+Value update(Builder& b, const Instr* atomic, ValueSpan args) {
+  if (atomic->space() != Space::shared) {
+    Operation once = *atomic;
+    once.op = atomic->op == Op::atomic            ? Op::uniform_atomic
+              : atomic->op == Op::atomic_exchange ? Op::uniform_exchange
+                                                  : Op::uniform_compare_exchange;
+    return b.emit(once, atomic->type, args);
+  }
+  const Address address{args[0], args[1], args[2], args[3]};
+  const uint32_t size = byte_size(atomic->type.scalar);
+  Value old = b.load(atomic->type, address, Space::shared, size, Access::ordered);
+  Value value = args.back();
+  if (atomic->op == Op::atomic) value = b.alu(atomic->alu_op(), {old, value});
+  if (atomic->op == Op::atomic_compare_exchange) value = b.select(b.ieq(old, args[4]), value, old);
+  b.store(address, value, Space::shared, size, Access::ordered);
+  return old;
+}
+
 class AtomicLowering {
  public:
   AtomicLowering(Shader& shader, const Capabilities& caps)
@@ -30,22 +50,17 @@ class AtomicLowering {
     b_.stand_in_for(atomic);
     const Address address = atomic->address();
     const bool has_one_object = uniformity_.is_uniform(address.base) && uniformity_.is_uniform(address.limit);
-    if (has_one_object && uniformity_.is_uniform(address.offset) && can_combine(atomic))
-      return combined(atomic);
+    if (has_one_object && uniformity_.is_uniform(address.offset) &&
+        can_combine_atomic(caps_, atomic, uses_[atomic] != 0)) {
+      const Values operands(atomic->args().begin(), atomic->args().end());
+      return combine_atomic(b_, atomic, {&operands, 1})[0];
+    }
     if (has_one_object && atomic->space() == Space::shared && are_apart(address.offset))
-      return update(atomic, atomic->args());
+      return update(b_, atomic, atomic->args());
     return lane_by_lane(atomic);
   }
 
  private:
-  bool can_combine(const Instr* atomic) const {
-    if (atomic->op != Op::atomic || !atomic->type.is_scalar() || !is(atomic->alu_op(), Trait::commutative))
-      return false;
-    // A float's old values would not be those of any one order.
-    return caps_.has(atomic->alu_op(), atomic->type.scalar) &&
-           (!is_float(atomic->type.scalar) || uses_[atomic] == 0);
-  }
-
   bool are_apart(const Instr* offset) const {
     const analysis::LaneShape shape = uniformity_.shape(offset);
     if (!shape.is_certain) return false;
@@ -53,38 +68,6 @@ class AtomicLowering {
     const auto end = offsets.begin() + b_.width;
     std::sort(offsets.begin(), end);
     return std::adjacent_find(offsets.begin(), end) == end;
-  }
-
-  // The atomic with these operands, which are uniform unless the lanes cannot collide.
-  Value update(const Instr* atomic, ValueSpan args) {
-    if (atomic->space() != Space::shared) {
-      Operation once = *atomic;
-      once.op = atomic->op == Op::atomic            ? Op::uniform_atomic
-                : atomic->op == Op::atomic_exchange ? Op::uniform_exchange
-                                                    : Op::uniform_compare_exchange;
-      return b_.emit(once, atomic->type, args);
-    }
-    const Address address{args[0], args[1], args[2], args[3]};
-    const uint32_t size = byte_size(atomic->type.scalar);
-    Value old = b_.load(atomic->type, address, Space::shared, size, Access::ordered);
-    Value value = args.back();
-    if (atomic->op == Op::atomic) value = b_.alu(atomic->alu_op(), {old, value});
-    if (atomic->op == Op::atomic_compare_exchange) value = b_.select(b_.ieq(old, args[4]), value, old);
-    b_.store(address, value, Space::shared, size, Access::ordered);
-    return old;
-  }
-
-  Value combined(const Instr* atomic) {
-    const Op op = atomic->alu_op();
-    const Address address = atomic->address();
-    Value value = atomic->arg(Role::value);
-    Value share = b_.select(address.enable, value, identity_of(b_, op, value->type.scalar));
-    const bool counts = op == Op::iadd && value->type == Scalar::i32 && uniformity_.is_uniform(value);
-    Value total = counts ? b_.imul(value, b_.bit_count(b_.lane_mask(address.enable)))
-                         : b_.in_lane(reduce_lanes(b_, op, share, b_.width), 0);
-    Value old =
-        update(atomic, {address.base, address.offset, address.limit, b_.any_lane(address.enable), total});
-    return uses_[atomic] == 0 ? old : b_.alu(op, {old, scan_earlier_lanes(b_, op, share)});
   }
 
   // A load from a stored vector is quicker than moving a lane to a scalar register.
@@ -116,13 +99,23 @@ class AtomicLowering {
       }
     }
     args[atomic->arg_index(Role::enable)] = b_.boolean(true);
-    return update(atomic, args);
+    return update(b_, atomic, args);
   }
 
   Value lane_by_lane(const Instr* atomic) {
     const Values rows = stage(atomic);
+    Value enable = atomic->arg(Role::enable);
+    if (uses_[atomic] == 0 && atomic->space() == Space::shared && enable->equals(1)) {
+      for (uint32_t lane = 0; lane < b_.width; ++lane) in_one_lane(atomic, rows, b_.i32(lane));
+      return b_.undef(atomic->type);
+    }
+    // A locked instruction is dear, and many a histogram's bin stays empty.
+    if (uses_[atomic] == 0 && atomic->op == Op::atomic && atomic->alu_op() == Op::iadd &&
+        atomic->type.is_scalar()) {
+      enable = b_.both(enable, b_.ine(atomic->arg(Role::value), 0));
+    }
     Values state(atomic->type.rows, b_.constant(atomic->type.scalar, 0));
-    state.push_back(b_.lane_mask(atomic->arg(Role::enable)));
+    state.push_back(b_.lane_mask(enable));
     Instr* loop = b_.loop(state, Unroll::never);
     b_.fill(loop->region(), [&] {
       Value waiting = loop->params().back();
@@ -151,6 +144,29 @@ class AtomicLowering {
 };
 
 }  // namespace
+
+bool can_combine_atomic(const Capabilities& caps, const Instr* instr, bool is_used) {
+  if (instr->op != Op::atomic || !instr->type.is_scalar() || !is(instr->alu_op(), Trait::commutative))
+    return false;
+  // A float's old values would not be those of any one order.
+  return caps.has(instr->alu_op(), instr->type.scalar) && !(is_float(instr->type.scalar) && is_used);
+}
+
+Values combine_atomic(LaneBuilder& b, const Instr* atomic, std::span<const Values> operands) {
+  const Op op = atomic->alu_op();
+  Values enables, shares;
+  for (const Values& args : operands) {
+    enables.push_back(args[atomic->arg_index(Role::enable)]);
+    shares.push_back(b.select(enables.back(), args.back(), identity_of(b, op, atomic->type.scalar)));
+  }
+  Values args = operands[0];
+  args[atomic->arg_index(Role::enable)] = b.any_lane(combine(b, Op::ior, enables));
+  args.back() = b.in_lane(reduce_lanes(b, op, combine(b, op, shares), b.width), 0);
+  Value old = update(b, atomic, args);
+  Values olds = scan(b, op, shares, false);
+  for (Value& earlier : olds) earlier = b.alu(op, {old, earlier});
+  return olds;
+}
 
 bool lower_atomics(Shader& shader, const Capabilities& caps) {
   if (!any_of(shader.body(), [](const Instr* instr) { return is_atomic(instr); })) return false;

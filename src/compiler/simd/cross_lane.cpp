@@ -11,12 +11,6 @@ using namespace ir;
 
 namespace {
 
-Value combine(LaneBuilder& b, Op op, ValueSpan values) {
-  if (values.size() == 1) return values[0];
-  const size_t half = values.size() / 2;
-  return b.alu(op, {combine(b, op, values.first(half)), combine(b, op, values.subspan(half))});
-}
-
 // `filler` moves into the first `distance` lanes.
 Value shifted_up(LaneBuilder& b, Value value, uint32_t distance, Value filler) {
   Value moved = b.rearranged(value, [&](uint32_t lane) { return (lane - distance) % b.width; });
@@ -29,19 +23,6 @@ Value scan_lanes(LaneBuilder& b, Op op, Value value) {
     value = b.alu(op, {shifted_up(b, value, distance, identity_of(b, op, value->type.scalar)), value});
   }
   return value;
-}
-
-Values scan(LaneBuilder& b, const Instr* instr, ValueSpan slices) {
-  const Op op = instr->alu_op();
-  Values results;
-  Value carry = identity_of(b, op, instr->type.scalar);
-  for (Value slice : slices) {
-    Value inclusive = scan_lanes(b, op, slice);
-    if (!results.empty()) inclusive = b.alu(op, {carry, inclusive});
-    results.push_back(instr->op == Op::inclusive_scan ? inclusive : shifted_up(b, inclusive, 1, carry));
-    carry = b.in_lane(inclusive, b.width - 1);
-  }
-  return results;
 }
 
 Values reduce(LaneBuilder& b, const Instr* instr, ValueSpan slices) {
@@ -58,25 +39,13 @@ Values reduce(LaneBuilder& b, const Instr* instr, ValueSpan slices) {
   return results;
 }
 
-// Chooses among `choices`, each for `stride` indices, by the bits of `index`.
-Value choose(LaneBuilder& b, ValueSpan choices, Value index, uint32_t stride) {
-  if (choices.size() == 1) return choices[0];
-  const size_t half = choices.size() / 2;
-  Value low = choose(b, choices.first(half), index, stride),
-        high = choose(b, choices.subspan(half), index, stride);
-  return b.select(b.ine(b.iand(index, half * stride), 0), high, low);
-}
-
 Value shuffle(LaneBuilder& b, ValueSpan slices, Value index) {
   index = b.folded_deeply(index);
   if (is_constant_vector(index)) {
     return b.gathered(slices,
                       [&](uint32_t lane) { return lane_bits(index, lane) % (slices.size() * b.width); });
   }
-  if (slices.size() == 1) return b.permute(slices[0], index);
-  Values pairs;
-  for (size_t i = 0; i < slices.size(); i += 2) pairs.push_back(b.permute2(slices[i], slices[i + 1], index));
-  return choose(b, pairs, index, 2 * b.width);
+  return b.looked_up(slices, index);
 }
 
 Value ballot_word(LaneBuilder& b, ValueSpan slices, uint32_t word) {
@@ -107,8 +76,22 @@ Value reduce_lanes(LaneBuilder& b, Op op, Value value, uint32_t cluster_size) {
   return value;
 }
 
-Value scan_earlier_lanes(LaneBuilder& b, Op op, Value value) {
-  return shifted_up(b, scan_lanes(b, op, value), 1, identity_of(b, op, value->type.scalar));
+Value combine(LaneBuilder& b, Op op, ValueSpan values) {
+  if (values.size() == 1) return values[0];
+  const size_t half = values.size() / 2;
+  return b.alu(op, {combine(b, op, values.first(half)), combine(b, op, values.subspan(half))});
+}
+
+Values scan(LaneBuilder& b, Op op, ValueSpan slices, bool is_inclusive) {
+  Values results;
+  Value carry = identity_of(b, op, slices[0]->type.scalar);
+  for (Value slice : slices) {
+    Value inclusive = scan_lanes(b, op, slice);
+    if (!results.empty()) inclusive = b.alu(op, {carry, inclusive});
+    results.push_back(is_inclusive ? inclusive : shifted_up(b, inclusive, 1, carry));
+    carry = b.in_lane(inclusive, b.width - 1);
+  }
+  return results;
 }
 
 Values expand_cross_lane(LaneBuilder& b, const Instr* instr, std::span<const Values> operands) {
@@ -126,11 +109,11 @@ Values expand_cross_lane(LaneBuilder& b, const Instr* instr, std::span<const Val
     case Op::ballot_word: return for_all(ballot_word(b, values, instr->word()));
     case Op::first_where: return for_all(first_where(b, values, operand(1)));
     case Op::read_invocation:
-      return for_all(b.in_lane(choose(b, values, operands[0][1], b.width), operands[0][1]));
+      return for_all(b.in_lane(b.chosen(values, operands[0][1], b.width), operands[0][1]));
     case Op::reduce:
     case Op::clustered_reduce: return reduce(b, instr, values);
     case Op::inclusive_scan:
-    case Op::exclusive_scan: return scan(b, instr, values);
+    case Op::exclusive_scan: return scan(b, instr->alu_op(), values, instr->op == Op::inclusive_scan);
     case Op::shuffle: {
       Values results = operand(1);
       for (Value& result : results) result = shuffle(b, values, result);

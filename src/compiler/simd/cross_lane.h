@@ -12,8 +12,10 @@ ir::Values expand_cross_lane(LaneBuilder& b, const ir::Instr* instr, std::span<c
 
 // Every lane gets the combination of its cluster of lanes.
 ir::Value reduce_lanes(LaneBuilder& b, ir::Op op, ir::Value value, uint32_t cluster_size);
-// Every lane gets the combination of the lanes before it.
-ir::Value scan_earlier_lanes(LaneBuilder& b, ir::Op op, ir::Value value);
+// Lane by lane.
+ir::Value combine(LaneBuilder& b, ir::Op op, ir::ValueSpan values);
+// Every lane gets the combination of the lanes before it, in its slice and in earlier ones.
+ir::Values scan(LaneBuilder& b, ir::Op op, ir::ValueSpan slices, bool is_inclusive);
 
 ir::Value identity_of(ir::Builder& b, ir::Op op, Scalar type);
 

@@ -114,6 +114,20 @@ Value LaneBuilder::gathered(ValueSpan vectors, PerLane source) {
   return result;
 }
 
+Value LaneBuilder::looked_up(ValueSpan vectors, Value index) {
+  if (vectors.size() == 1) return permute(vectors[0], index);
+  Values pairs;
+  for (size_t i = 0; i < vectors.size(); i += 2) pairs.push_back(permute2(vectors[i], vectors[i + 1], index));
+  return chosen(pairs, index, 2 * width);
+}
+
+Value LaneBuilder::chosen(ValueSpan choices, Value index, uint32_t stride) {
+  if (choices.size() == 1) return choices[0];
+  const size_t half = choices.size() / 2;
+  Value low = chosen(choices.first(half), index, stride), high = chosen(choices.subspan(half), index, stride);
+  return select(ine(iand(index, half * stride), 0), high, low);
+}
+
 Value LaneBuilder::in_lane(Value value, Operand lane) {
   if (value->is_constant()) return value;
   if (value->type != Scalar::boolean) return read_lane(value, lane);

@@ -32,6 +32,10 @@ class LaneBuilder : public ir::Builder {
   ir::Value rearranged(ir::Value a, ir::Value b, PerLane source);
   // The same from any number of vectors.
   ir::Value gathered(ir::ValueSpan vectors, PerLane source);
+  // The same by an index that is known only at run time, from a power of two of vectors.
+  ir::Value looked_up(ir::ValueSpan vectors, ir::Value index);
+  // One of a power of two of choices, each of which serves `stride` indices.
+  ir::Value chosen(ir::ValueSpan choices, ir::Value index, uint32_t stride);
   // read_lane for any scalar type.
   ir::Value in_lane(ir::Value value, ir::Operand lane);
 

@@ -66,6 +66,17 @@ bool is_cross_lane(const Instr* instr) {
   return instr->is(Trait::convergent) || instr->op == Op::workgroup_any;
 }
 
+bool couples_subgroups(const Region& region) {
+  for (const Instr* instr : region) {
+    if (is_cross_lane(instr)) {
+      if (!instr->has(Attribute::scope) || instr->scope() < Scope::workgroup) return true;
+    } else if (std::ranges::any_of(instr->regions(), couples_subgroups)) {
+      return true;
+    }
+  }
+  return false;
+}
+
 ValueMap<Level> find_lockstep(const Shader& shader, uint32_t lanes,
                               FunctionRef<bool(const Instr*, Level)> may_join) {
   LockstepFinder finder(shader, lanes);

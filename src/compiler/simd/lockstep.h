@@ -12,6 +12,9 @@ using analysis::Level;
 // Whether it combines or orders the invocations of a subgroup or a workgroup.
 bool is_cross_lane(const ir::Instr* instr);
 
+// Whether any code outside collectives depends on a subgroup's invocations running together.
+bool couples_subgroups(const ir::Region& region);
+
 // A construct is at the highest level of anything in it, and a group that is a single slice counts as that.
 // A construct that a jump leaves joins the one around it if `may_join` allows it at that level.
 ir::ValueMap<Level> find_lockstep(const ir::Shader& shader, uint32_t lanes,

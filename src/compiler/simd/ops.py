@@ -2,7 +2,7 @@
 
 from compiler.ir.core_ops import ALU_OP, SCOPE
 from compiler.ir.memory_ops import ALIGN, MEMORY, SPACE
-from compiler.ir.table import ADDRESS, PER_INVOCATION, PURE, READS, WRITES, Trait, intrinsic
+from compiler.ir.table import ADDRESS, PER_INVOCATION, PURE, READS, WRITES, Trait, intrinsic, number
 
 intrinsic("run_length", "i32", "", PURE, doc="How many workgroups to run along x, from workgroup_id on.")
 intrinsic("unlikely", "none", "", WRITES, doc="Does nothing. The region that it starts seldom runs.")
@@ -32,6 +32,14 @@ intrinsic("uniform_compare_exchange", "any", f"{ADDRESS} expected:any value:any"
 
 # The rest exist only between the passes of simd/.
 intrinsic("slice_start", "i32", "", PURE, [SCOPE, ALIGN], "The index in the scope of the first of `align` lanes.")
+intrinsic(
+    "interleave",
+    "none",
+    "",
+    WRITES | Trait.CONVERGENT,
+    [number("slices")],
+    "Asks that so many slices take turns at each instruction from here on in the region or phase.",
+)
 intrinsic("workgroup_any", "boolean", "value:boolean", PURE)
 intrinsic(
     "first_where",

@@ -8,13 +8,14 @@
 
 namespace tessera::simd {
 
+// How many small workgroups should run as one, so that they fill the vectors.
+uint32_t workgroups_to_merge(const ir::Shader& shader, uint32_t lanes);
+
 // Deals the invocations out to lanes. Afterwards the workgroup is a line of whole subgroups and a subgroup is
 // whole slices; the only IDs left are local_invocation_index and subgroup_invocation; the body is one
-// construct; and a collective sees outer values only through first_where.
-bool assign_lanes(ir::Shader& shader, uint32_t lanes);
-
-// Adds barriers that the program does not need, where running in lockstep is faster or needs less code.
-bool place_barriers(ir::Shader& shader, const Capabilities& caps);
+// construct; and a collective sees outer values only through first_where. Where the program does not couple
+// subgroups, a subgroup is just the slices that may be interleaved.
+bool assign_lanes(ir::Shader& shader, uint32_t lanes, uint32_t merged);
 
 // Moves local memory into the shared space, interleaved by invocation.
 bool interleave_locals(ir::Shader& shader, uint32_t lanes);
@@ -22,9 +23,15 @@ bool interleave_locals(ir::Shader& shader, uint32_t lanes);
 // Rewrites each integer of known shape as a uniform base plus a constant vector.
 bool split_lanes(ir::Shader& shader, uint32_t lanes);
 
+// Marks the code that is faster when several slices run it together.
+bool interleave_slices(ir::Shader& shader, const Capabilities& caps);
+
 // Replaces divergent control flow with masks. Afterwards all invocations are always active, and a branch is
 // uniform over the group that runs it in lockstep.
 bool predicate(ir::Shader& shader, uint32_t lanes);
+
+// Merges each invocation's neighbouring accesses, where they would otherwise share windows or gathers.
+bool merge_accesses(ir::Shader& shader, uint32_t lanes);
 
 // Drops the limits of shared accesses that no lane can exceed, enabled or not.
 bool drop_safe_limits(ir::Shader& shader);
@@ -41,8 +48,11 @@ bool lower_accesses(ir::Shader& shader, const Capabilities& caps);
 // Folds ops on constant vectors.
 bool fold_lanes(ir::Shader& shader, uint32_t lanes);
 
-// Repeats the body for `run_length` workgroups.
-bool loop_over_workgroups(ir::Shader& shader);
+// Repeats the body for `run_length` workgroups, `merged` at a time.
+bool loop_over_workgroups(ir::Shader& shader, uint32_t merged);
+
+// Ends a loop at the first iteration from which on it has nothing to do. Reads Mode::no_wrap.
+bool end_loops_early(ir::Shader& shader);
 
 // Reserves 64-byte aligned room in the shared space and returns its base. Throws CompileError past the limit.
 ir::Value reserve_scratch(ir::Shader& shader, uint64_t bytes);

@@ -23,6 +23,7 @@ PhasePlan::PhasePlan(Shader& shader, const Capabilities& caps)
       homes(shader, caps.lanes),
       caps_(caps),
       slices_(shader.invocations() / caps.lanes),
+      subgroup_slices_(shader.subgroup_size / caps.lanes),
       phase_of_(shader, kOutside),
       passage_(shader, Passage::visible),
       cost_(shader, kNotRecomputed) {
@@ -117,7 +118,7 @@ void PhasePlan::add_to_phase(Instr* instr) {
   use_operands(instr);
   Phase& phase = phases.back();
   phase.instrs.push_back(instr);
-  phase.spans_subgroup |= lockstep[instr] == Level::subgroup;
+  if (lockstep[instr] == Level::subgroup && phase.slices == 1) phase.slices = subgroup_slices_;
   cost_[instr] = std::min(recomputing_cost(instr), kNotRecomputed);
   note_effects(instr);
   phase_of_[instr] = current_;
@@ -131,6 +132,10 @@ void PhasePlan::add_to_phase(Instr* instr) {
 }
 
 void PhasePlan::note_effects(const Instr* instr) {
+  if (instr->op == Op::interleave) {
+    phases.back().slices = std::min(phases.back().slices, instr->slices());
+    return;
+  }
   if (!opt::has_effect(instr)) return;
   const bool is_addressed = instr->is(Trait::addressed);
   writes_global_ |= !is_addressed || instr->space() == Space::global;

@@ -17,8 +17,8 @@ struct Phase {
   ir::Values instrs;
   // The jump or loop right after the phase whose operands it copies to their homes, if any.
   ir::Instr* feeds = nullptr;
-  // Whether it runs a subgroup of several slices at a time.
-  bool spans_subgroup = false;
+  // How many slices an iteration runs: a subgroup's, or fewer where they are only interleaved.
+  uint32_t slices = 1;
   // Values that are uniform over the workgroup, and used after the phase.
   ir::Values exports;
 };
@@ -72,7 +72,7 @@ class PhasePlan {
   void use_operands(const ir::Instr* instr);
 
   const Capabilities& caps_;
-  const uint32_t slices_;
+  const uint32_t slices_, subgroup_slices_;
   ir::ValueMap<int32_t> phase_of_;
   ir::ValueMap<Passage> passage_;
   ir::ValueMap<uint8_t> cost_;

@@ -8,25 +8,29 @@ namespace tessera::simd {
 
 void vectorize(Compilation& c) {
   const uint32_t lanes = c.caps.lanes;
-  c.run("assign-lanes", assign_lanes, lanes);
+  const uint32_t merged = workgroups_to_merge(c.shader, lanes);
+  c.run("assign-lanes", assign_lanes, lanes, merged);
   c.run("interleave-locals", interleave_locals, lanes);
   c.run("split-lanes", split_lanes, lanes);
   c.run("remove-dead-code", opt::remove_dead_code);
 
+  c.run("interleave-slices", interleave_slices, c.caps);
   c.run("predicate", predicate, lanes);
   c.run("fold-lanes", fold_lanes, lanes);
   c.run("simplify", opt::simplify, c.caps);
   c.run("remove-dead-code", opt::remove_dead_code);
   c.run("simplify-control-flow", opt::simplify_control_flow);
+  c.run("merge-accesses", merge_accesses, lanes);
   c.run("drop-safe-limits", drop_safe_limits);
 
   c.run("loop-over-slices", loop_over_slices, c.caps);
   c.run("lower-atomics", lower_atomics, c.caps);
   c.run("lower-accesses", lower_accesses, c.caps);
   c.run("fold-lanes", fold_lanes, lanes);
-  c.run("loop-over-workgroups", loop_over_workgroups);
+  c.run("loop-over-workgroups", loop_over_workgroups, merged);
   opt::optimize(c);
   c.run("drop-safe-limits", drop_safe_limits);
+  c.run("end-loops-early", end_loops_early);
 }
 
 }  // namespace tessera::simd

@@ -6,6 +6,7 @@
 
 #include "compiler/ir/walk.h"
 #include "compiler/opt/passes.h"
+#include "compiler/simd/atomics.h"
 #include "compiler/simd/cross_lane.h"
 #include "compiler/simd/passes.h"
 #include "compiler/simd/phases.h"
@@ -20,7 +21,9 @@ class SliceLoops {
  public:
   SliceLoops(Shader& shader, const Capabilities& caps)
       : shader_(shader),
+        caps_(caps),
         b_(shader, caps.lanes),
+        uses_(count_uses(shader)),
         plan_(shader, caps),
         lockstep_(plan_.lockstep),
         records_(reserve_scratch(shader,
@@ -40,7 +43,7 @@ class SliceLoops {
     std::optional<SubgroupUnroller> unroller;
     for (const Body& body : wide_bodies_) {
       if (!unroller) unroller.emplace(b_, lockstep_, is_shared_);
-      unroller->unroll(body.region->first, body.end, body.start);
+      unroller->unroll(body.region->first, body.end, body.start, body.slices);
     }
   }
 
@@ -50,6 +53,7 @@ class SliceLoops {
     Region* region;
     Instr* end;
     Value start;
+    uint32_t slices;
   };
 
   void use_exports(Instr* instr) {
@@ -59,7 +63,7 @@ class SliceLoops {
   }
 
   Value slice_start(Scope scope) {
-    if (phase_->spans_subgroup) return b_.slice_start(scope, b_.width);
+    if (phase_->slices > 1) return b_.slice_start(scope, b_.width);
     return scope == Scope::workgroup ? start_ : b_.iand(start_, shader_.subgroup_size - 1);
   }
 
@@ -129,9 +133,15 @@ class SliceLoops {
     return copy;
   }
 
+  bool is_joint_atomic(const Instr* instr) {
+    auto is_shared = [&](const Instr* value) { return plan_.uniformity.level(value) >= Level::subgroup; };
+    if (instr->op != Op::atomic || !std::ranges::all_of(instr->args().first(3), is_shared)) return false;
+    return can_combine_atomic(caps_, instr, uses_[instr] != 0);
+  }
+
   void import_operands(Instr* instr) {
+    is_shared_[instr] = plan_.uniformity.level(instr) >= Level::subgroup || is_joint_atomic(instr);
     for (unsigned i = 0; i < instr->arg_count(); ++i) instr->set_arg(i, import(instr->arg(i)));
-    is_shared_[instr] = plan_.uniformity.level(instr) >= Level::subgroup;
     if (!instr->is(Trait::construct)) return;
     for (ValueSpan values : {instr->params(), instr->results()}) {
       for (Value value : values) is_shared_[value] = plan_.uniformity.level(value) >= Level::subgroup;
@@ -167,7 +177,7 @@ class SliceLoops {
   }
 
   Value joint(Value value) {
-    if (phase_->spans_subgroup) lockstep_[value] = Level::subgroup;
+    if (phase_->slices > 1) lockstep_[value] = Level::subgroup;
     return value;
   }
 
@@ -205,7 +215,7 @@ class SliceLoops {
     std::vector<std::pair<Value, const Instr*>> copies = copies_for(phase.feeds);
     if (phase.instrs.empty() && copies.empty()) return;
     phase_ = &phase;
-    const uint32_t step = phase.spans_subgroup ? shader_.subgroup_size : b_.width;
+    const uint32_t step = phase.slices * b_.width;
     b_.cursor = phase.feeds ? Cursor::before(phase.feeds) : Cursor::after(phase.instrs.back());
     loop_ = step < shader_.invocations() ? b_.loop({}, Unroll::never) : b_.scope();
     start_ = carry(b_.i32(0));
@@ -219,7 +229,7 @@ class SliceLoops {
     for (const auto& [value, receiver] : copies) store_home(receiver, value);
     const Instr* last = loop_->region().last;
     close_loop(step);
-    if (phase.spans_subgroup) wide_bodies_.push_back({&loop_->region(), last->next, start_});
+    if (phase.slices > 1) wide_bodies_.push_back({&loop_->region(), last->next, start_, phase.slices});
   }
 
   void close_loop(uint32_t step) {
@@ -243,7 +253,9 @@ class SliceLoops {
   }
 
   Shader& shader_;
+  const Capabilities& caps_;
   LaneBuilder b_;
+  const ValueMap<uint32_t> uses_;
   const PhasePlan plan_;
   ValueMap<Level> lockstep_;
   Value records_;

@@ -2,6 +2,7 @@
 
 #include <utility>
 
+#include "compiler/simd/atomics.h"
 #include "compiler/simd/cross_lane.h"
 
 namespace tessera::simd {
@@ -10,11 +11,11 @@ using namespace ir;
 
 SubgroupUnroller::SubgroupUnroller(LaneBuilder& b, const ValueMap<Level>& lockstep,
                                    const ValueMap<bool>& is_shared)
-    : b_(b), lockstep_(lockstep), is_shared_(is_shared) {
-  for (uint32_t first = 0; first < b.shader.subgroup_size; first += b.width) slices_.emplace_back(b);
-}
+    : b_(b), lockstep_(lockstep), is_shared_(is_shared) {}
 
-void SubgroupUnroller::unroll(Instr* first, Instr* end, Value start) {
+void SubgroupUnroller::unroll(Instr* first, Instr* end, Value start, uint32_t slices) {
+  while (cloners_.size() < slices) cloners_.emplace_back(b_);
+  slices_ = std::span(cloners_).first(slices);
   start_ = start;
   b_.cursor = Cursor::before(first);
   copy(first, end);
@@ -28,16 +29,26 @@ void SubgroupUnroller::unroll(Instr* first, Instr* end, Value start) {
 }
 
 void SubgroupUnroller::copy(const Instr* first, const Instr* end) {
+  bool takes_turns = false;
   while (first != end) {
-    const Instr* joint = first;
-    while (joint != end && !joint->is(Trait::jump) && lockstep_[joint] < Level::subgroup) joint = joint->next;
-    for (uint32_t slice = 0; slice < slices_.size(); ++slice) {
-      for (const Instr* instr = first; instr != joint; instr = instr->next) copy_for_slice(instr, slice);
+    takes_turns |= first->op == Op::interleave;
+    if (is_joint(first)) {
+      copy_joint(first);
+      first = first->next;
+      continue;
     }
-    if (joint == end) return;
-    copy_joint(joint);
-    first = joint->next;
+    const Instr* stop = first->next;
+    while (!takes_turns && stop != end && !is_joint(stop)) stop = stop->next;
+    for (uint32_t slice = 0; slice < slices_.size(); ++slice) {
+      for (const Instr* instr = first; instr != stop; instr = instr->next) copy_for_slice(instr, slice);
+    }
+    first = stop;
   }
+}
+
+bool SubgroupUnroller::is_joint(const Instr* instr) const {
+  return instr->is(Trait::jump) || lockstep_[instr] >= Level::subgroup ||
+         (instr->op == Op::atomic && is_shared_[instr]);
 }
 
 void SubgroupUnroller::share(const Instr* original, Value copy) {
@@ -46,8 +57,10 @@ void SubgroupUnroller::share(const Instr* original, Value copy) {
 
 void SubgroupUnroller::copy_for_slice(const Instr* instr, uint32_t slice) {
   if (instr->op == Op::slice_start) {
+    const uint32_t size = b_.shader.subgroup_size;
+    Value in_subgroup = slices_.size() * b_.width < size ? b_.iand(start_, size - 1) : b_.i32(0);
     slices_[slice].map(instr,
-                       b_.iadd(instr->scope() == Scope::workgroup ? start_ : b_.i32(0), slice * b_.width));
+                       b_.iadd(instr->scope() == Scope::workgroup ? start_ : in_subgroup, slice * b_.width));
   } else if (!is_shared_[instr] || instr->is(Trait::construct)) {
     slices_[slice].clone(instr);
   } else if (slice == 0) {
@@ -89,6 +102,7 @@ void SubgroupUnroller::copy_construct(const Instr* construct) {
 }
 
 void SubgroupUnroller::copy_joint(const Instr* instr) {
+  if (instr->op == Op::interleave) return;
   b_.mode = instr->mode;
   b_.location = instr->location;
   if (instr->op == Op::barrier || instr->op == Op::collective) {
@@ -104,7 +118,8 @@ void SubgroupUnroller::copy_joint(const Instr* instr) {
     for (size_t slice = 0; slice < slices_.size(); ++slice) {
       for (Value arg : instr->args()) operands[slice].push_back(slices_[slice][arg]);
     }
-    const Values results = expand_cross_lane(b_, instr, operands);
+    const Values results = instr->op == Op::atomic ? combine_atomic(b_, instr, operands)
+                                                   : expand_cross_lane(b_, instr, operands);
     for (size_t slice = 0; slice < slices_.size(); ++slice) slices_[slice].map(instr, results[slice]);
   }
   b_.mode = Mode::none;

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <bit>
+#include <cstdlib>
 
 #include "util/bits.h"
 
@@ -11,8 +12,8 @@ using namespace ir;
 
 namespace {
 
-// Farther apart than this, memory between two lanes' data may not exist.
-constexpr int32_t kMaxSpread = 1 << 28;
+// Runs are planned as if they were this far apart, and are much shorter.
+constexpr int32_t kRunSpacing = 1 << 26;
 
 // Sorts vectors that hold `vectors.size()` fields of each lane in turn into one vector for each field. Each
 // round separates the even from the odd, at the cost of one permute per vector.
@@ -66,19 +67,23 @@ Windows::Windows(const Instr* access, const analysis::LaneOffsets& offsets, uint
     for (uint32_t at = position / unit; at * unit < position + type_.bytes(); ++at) touched.push_back(at);
   }
   std::ranges::sort(touched);
+  has_overlap_ = std::ranges::adjacent_find(touched) != touched.end();
   for (uint32_t at : touched) {
     if (starts_.empty() || at >= starts_.back() + lanes) starts_.push_back(at);
   }
   last_unit_ = touched.back();
 }
 
-std::optional<Windows> Windows::plan(const Instr* access, const analysis::LaneOffsets& offsets,
-                                     uint32_t lanes) {
+std::optional<Windows> Windows::plan(const Instr* access, const analysis::LaneShape& shape, uint32_t lanes) {
   const Type type = data_type(access);
   const uint32_t element = byte_size(type.scalar);
+  analysis::LaneOffsets offsets{};
   uint32_t alignment = 0;
-  for (int32_t offset : offsets) {
-    if (offset < -kMaxSpread || offset > kMaxSpread) return std::nullopt;
+  for (uint32_t lane = 0; lane < lanes; ++lane) {
+    const int64_t offset = shape.offset_in_run(lane);
+    if (std::abs(offset) >= kRunSpacing / 4 || (offset < 0 && shape.run_starts != 0)) return std::nullopt;
+    offsets[lane] =
+        static_cast<int32_t>(offset) + std::popcount(shape.run_starts & low_mask(lane + 1)) * kRunSpacing;
     alignment |= offset;
   }
   if (alignment % std::min(element, 4U) != 0) return std::nullopt;
@@ -88,11 +93,20 @@ std::optional<Windows> Windows::plan(const Instr* access, const analysis::LaneOf
   for (uint32_t unit : {4U, element}) {
     if (unit == 8 || (best && unit == 4)) break;
     Windows candidate(access, offsets, lanes, unit);
-    if (candidate.reads_beyond_data() && access->op == Op::store) continue;
+    // Of lanes that share a place, which one stores would depend on which are enabled.
+    const bool has_rivals = candidate.has_overlap_ && !access->arg(Role::enable)->is_constant();
+    if (access->op == Op::store && (candidate.reads_beyond_data() || has_rivals)) continue;
     if (!best || candidate.cost() < best->cost()) best = std::move(candidate);
   }
-  // A gather takes a load and an insert for each lane, and a transpose for a vector.
-  return best && best->cost() <= lanes * (type.bytes() > 4 ? 3 : 2) ? best : std::nullopt;
+  // A gather takes a load and an insert for each lane, and a transpose for each 16 bytes of a vector.
+  const uint32_t gathering = type.bytes() <= 4 ? 2 * lanes : 3 * lanes * divide_up(type.bytes(), 16);
+  return best && best->cost() <= gathering ? best : std::nullopt;
+}
+
+uint32_t Windows::longest_run() const {
+  uint32_t last = 0;
+  for (uint32_t position : positions_) last = std::max(last, position % kRunSpacing);
+  return align_up(last + type_.bytes(), unit_);
 }
 
 uint32_t Windows::cost() const {
@@ -119,8 +133,9 @@ uint32_t Windows::place(uint32_t lane, uint32_t part) const {
   return index * lanes_ + at - starts_[index];
 }
 
-Address Windows::window(LaneBuilder& b, Address address, size_t index) const {
-  const int32_t displacement = begin_ + static_cast<int32_t>(starts_[index] * unit_);
+Address Windows::window(LaneBuilder& b, std::span<const Address> runs, size_t index) const {
+  Address address = runs[starts_[index] * unit_ / kRunSpacing];
+  const int32_t displacement = begin_ + static_cast<int32_t>(starts_[index] * unit_ % kRunSpacing);
   if (address.limit->equals(kNoLimit) && begin_ == 0) {
     address.base = b.iadd(address.base, displacement);
     return address;
@@ -138,10 +153,10 @@ Value Windows::narrowed(LaneBuilder& b, ValueSpan words, unsigned component) con
   return b.bitcast(type_.scalar, b.u2u(integer_of_size(type_.bits()), shifted));
 }
 
-Value Windows::load(LaneBuilder& b, const Address& address, bool is_tight) const {
+Value Windows::load(LaneBuilder& b, std::span<const Address> runs, bool is_tight) const {
   Values vectors;
   for (size_t i = 0; i < starts_.size(); ++i) {
-    Address at = window(b, address, i);
+    Address at = window(b, runs, i);
     if (is_tight) {
       auto is_needed = [&](uint32_t lane) {
         for (uint32_t other = 0; other < lanes_; ++other) {
@@ -166,7 +181,7 @@ Value Windows::load(LaneBuilder& b, const Address& address, bool is_tight) const
   return b.vec(components);
 }
 
-void Windows::store(LaneBuilder& b, const Address& address, Value value) const {
+void Windows::store(LaneBuilder& b, std::span<const Address> runs, Value value) const {
   const Values units = b.components(b.reinterpret(value, Type(unit_type_, parts_)));
   const bool is_dense = is_interleaved() && parts_ == starts_.size();
   const Values dense = is_dense ? interleave(b, units) : Values{};
@@ -176,11 +191,11 @@ void Windows::store(LaneBuilder& b, const Address& address, Value value) const {
   for (uint32_t lane = 0; lane < lanes_; ++lane) {
     for (uint32_t part = 0; part < parts_; ++part) sources[place(lane, part)] = part * lanes_ + lane;
   }
-  Value flags = is_contiguous_ || address.enable->is_constant() ? nullptr : b.select(address.enable, -1, 0);
+  Value flags = is_contiguous_ || runs[0].enable->is_constant() ? nullptr : b.select(runs[0].enable, -1, 0);
   for (size_t i = 0; i < starts_.size(); ++i) {
     const uint32_t* mine = &sources[i * lanes_];
     auto source = [&](uint32_t lane) { return mine[lane] != kNone ? mine[lane] : mine[0]; };
-    Address at = window(b, address, i);
+    Address at = window(b, runs, i);
     if (flags)
       at.enable = b.ine(b.rearranged(flags, [&](uint32_t lane) { return source(lane) % lanes_; }), 0);
     at.enable =

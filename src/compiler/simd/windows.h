@@ -4,6 +4,7 @@
 
 #include <cstdint>
 #include <optional>
+#include <span>
 #include <vector>
 
 #include "compiler/analysis/lane_shape.h"
@@ -13,8 +14,8 @@ namespace tessera::simd {
 
 class Windows {
  public:
-  // Lane i's data is offsets[i] bytes after lane 0's. Gives nothing where a gather or a scatter is better.
-  static std::optional<Windows> plan(const ir::Instr* access, const analysis::LaneOffsets& offsets,
+  // `shape` is the address's. Gives nothing where a gather or a scatter is better.
+  static std::optional<Windows> plan(const ir::Instr* access, const analysis::LaneShape& shape,
                                      uint32_t lanes);
 
   // Whether lane i's data is simply the i-th of one window, so that its `enable` is the window's.
@@ -24,11 +25,14 @@ class Windows {
   // The bytes touched, from lane 0's address.
   int32_t begin() const { return begin_; }
   int32_t end() const { return begin_ + static_cast<int32_t>((last_unit_ + 1) * unit_); }
+  // The most that any one run touches.
+  uint32_t longest_run() const;
 
-  // `address` is lane 0's, with every lane's `enable`. A load reads between the lanes' data, and past them
-  // unless `is_tight`; it ignores an `enable` that varies, unless it is contiguous.
-  ir::Value load(LaneBuilder& b, const ir::Address& address, bool is_tight) const;
-  void store(LaneBuilder& b, const ir::Address& address, ir::Value value) const;
+  // There is an address for the first lane of each run, with every lane's `enable`. A load reads between the
+  // lanes' data, and past them unless `is_tight`; it ignores an `enable` that varies, unless it is
+  // contiguous.
+  ir::Value load(LaneBuilder& b, std::span<const ir::Address> runs, bool is_tight) const;
+  void store(LaneBuilder& b, std::span<const ir::Address> runs, ir::Value value) const;
 
  private:
   Windows(const ir::Instr* access, const analysis::LaneOffsets& offsets, uint32_t lanes, uint32_t unit);
@@ -37,7 +41,7 @@ class Windows {
   // Where one of a lane's units is: its window times the number of lanes, plus its place there.
   uint32_t place(uint32_t lane, uint32_t part) const;
   bool is_interleaved() const;
-  ir::Address window(LaneBuilder& b, ir::Address address, size_t index) const;
+  ir::Address window(LaneBuilder& b, std::span<const ir::Address> runs, size_t index) const;
   ir::Value narrowed(LaneBuilder& b, ir::ValueSpan words, unsigned component) const;
 
   const ir::Instr* access_;
@@ -54,6 +58,7 @@ class Windows {
   std::vector<uint32_t> starts_;
   uint32_t last_unit_ = 0;
   bool is_contiguous_ = true;
+  bool has_overlap_ = false;
   bool reads_beyond_data_ = false;
 };
 

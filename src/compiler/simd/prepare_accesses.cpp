@@ -1,0 +1,59 @@
+// What is decided about accesses while the program still shows where each offset comes from.
+#include <algorithm>
+#include <cstdlib>
+#include <optional>
+
+#include "compiler/analysis/uniformity.h"
+#include "compiler/analysis/value_ranges.h"
+#include "compiler/opt/passes.h"
+#include "compiler/simd/passes.h"
+
+namespace tessera::simd {
+namespace {
+
+using namespace ir;
+
+// What a gather fetches for each lane at no extra cost.
+constexpr uint32_t kWidestGather = 16;
+
+// Lanes whose data overlap, as a stencil's do, are better served by a plain vector for each access.
+uint32_t room_in_lane(const analysis::LaneShape& shape, uint32_t lanes) {
+  if (shape.offsets == nullptr) return kWidestGather;
+  int64_t room = 4 * lanes;
+  for (uint32_t lane = 1; lane < lanes; ++lane) {
+    const int64_t step = std::abs(shape.offset_in_run(lane) - shape.offset_in_run(lane - 1));
+    if (step != 0 && shape.leader(lane) != lane) room = std::min(room, step);
+  }
+  return shape.is_certain ? room : std::min<uint32_t>(room, 2 * kWidestGather);
+}
+
+}  // namespace
+
+bool merge_accesses(Shader& shader, uint32_t lanes) {
+  std::optional<analysis::Uniformity> uniformity;
+  return opt::combine_unaligned_accesses(shader, [&](const Instr* access) -> uint32_t {
+    if (!uniformity) uniformity.emplace(shader, analysis::UniformityOptions{.lanes = lanes});
+    const Address address = access->address();
+    const Instr* varying = uniformity->is_uniform(address.base) ? address.offset : address.base;
+    return uniformity->is_uniform(varying) ? 0 : room_in_lane(uniformity->shape(varying), lanes);
+  });
+}
+
+bool drop_safe_limits(Shader& shader) {
+  analysis::ValueRanges(shader, [&](const analysis::ValueRanges& ranges, Instr* instr) {
+    const bool may_wrap = (instr->op == Op::iadd || instr->op == Op::ishl) && instr->type == Scalar::i32;
+    if (may_wrap && ranges.cannot_wrap(instr)) instr->mode = instr->mode | Mode::no_wrap;
+    if (!instr->is(Trait::addressed) || instr->space() != Space::shared) return;
+    const Address address = instr->address();
+    const Type type = instr->type.is_none() ? instr->arg(Role::value)->type : instr->type;
+    const bool by_lanes = instr->op == Op::load_lanes || instr->op == Op::store_lanes;
+    const uint64_t end =
+        ranges[address.offset].max + uint64_t{type.bytes()} * (by_lanes ? shader.invocations() : 1);
+    if (address.base->is_constant() && end <= ranges[address.limit].min) {
+      instr->set_arg(Role::limit, shader.constant(Scalar::i32, kNoLimit));
+    }
+  });
+  return true;
+}
+
+}  // namespace tessera::simd
