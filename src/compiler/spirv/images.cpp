@@ -27,12 +27,12 @@ Image describe(const Reader& r, const Type& type, ValueSpan leaves, const Place&
   r.require(type.kind == Kind::image || type.kind == Kind::sampled_image, "its operand is not an image");
   const Type& image = type.kind == Kind::image ? type : *type.element;
   const Instruction& declaration = image.declaration;
-  declaration.require(declaration[4] == 0, "multisampled images are not supported");
   auto of_shape = [&](Dimensionality dimensionality, uint32_t axes) {
     const Scalar sampled = image.element->ir.scalar;
     const Scalar texel = ir::is_float(sampled) ? Scalar::f32 : sampled == Scalar::i64 ? sampled : Scalar::i32;
-    return Image{leaves.front(), leaves.back(), load_access({ir::Space::global, place.access}), dimensionality, axes,
-                 declaration[3] != 0, declaration[6], texel, image.element->is_signed};
+    return Image{leaves.front(), leaves.back(), load_access({ir::Space::global, place.access}),
+                 dimensionality, axes,          declaration[3] != 0,
+                 declaration[6], texel,         image.element->is_signed};
   };
   switch (declaration[1]) {
     case spv::Dim1D: return of_shape(Dimensionality::one, 1);
@@ -82,10 +82,13 @@ ImageOperands image_operands(const Reader& r, uint32_t index, Image& image) {
   operands.gradients = take(spv::ImageOperandsGradMask, 2);
   operands.offset = take(spv::ImageOperandsConstOffsetMask | spv::ImageOperandsOffsetMask, 1);
   operands.four_offsets = take(spv::ImageOperandsConstOffsetsMask, 1);
+  // No image has several samples, so a multisampled type can only be given a null descriptor.
+  take(spv::ImageOperandsSampleMask, 1);
   take(spv::ImageOperandsMakeTexelAvailableMask | spv::ImageOperandsMakeTexelVisibleMask, 1);
   take(spv::ImageOperandsNontemporalMask, 0);
   if (take(spv::ImageOperandsNonPrivateTexelMask, 0) != 0) image.access = ir::Access::coherent;
-  if (take(spv::ImageOperandsVolatileTexelMask, 0) != 0) image.access = ir::Access::coherent | ir::Access::ordered;
+  if (take(spv::ImageOperandsVolatileTexelMask, 0) != 0)
+    image.access = ir::Access::coherent | ir::Access::ordered;
   if (take(spv::ImageOperandsSignExtendMask, 0) != 0) image.is_signed = true;
   if (take(spv::ImageOperandsZeroExtendMask, 0) != 0) image.is_signed = false;
   r.require(mask == 0, "an image operand is not supported");
@@ -96,11 +99,14 @@ Value resize(ir::Builder& b, Value value, Scalar to, bool is_signed) {
   return b.alu(ir::is_float(to) ? Op::f2f : is_signed ? Op::i2i : Op::u2u, {value}, to);
 }
 
-Class texel_class(const Image& image) { return image.texel == Scalar::f32 ? Class::floating : Class::integer; }
+Class texel_class(const Image& image) {
+  return image.texel == Scalar::f32 ? Class::floating : Class::integer;
+}
 
 void define_texel(Reader& r, const Image& image, FunctionRef<Value(uint32_t)> component) {
   const Type& type = r.result_type();
-  r.require(type.is_scalar_or_vector() && belongs_to(type.ir.scalar, texel_class(image)), "the result type is wrong");
+  r.require(type.is_scalar_or_vector() && belongs_to(type.ir.scalar, texel_class(image)),
+            "the result type is wrong");
   r.define_each([&](uint32_t i) { return resize(r.b, component(i), type.ir.scalar, image.is_signed); });
 }
 
@@ -123,28 +129,33 @@ void read_or_write(Reader& r, bool writes) {
   Values texel(4, b.constant(image.texel, 0));
   for (size_t i = 0; i < given.size(); ++i) texel[i] = resize(b, given[i], image.texel, image.is_signed);
   Value coordinate = b.vec(position);
-  b.image_store(image.handle, coordinate, level, b.vec(texel), image.dimensionality, image.arrayed, image.format,
-                image.is_signed, store_access({ir::Space::global, image.access}));
+  b.image_store(image.handle, coordinate, level, b.vec(texel), image.dimensionality, image.arrayed,
+                image.format, image.is_signed, store_access({ir::Space::global, image.access}));
 }
 
 // Each component comes from a gather of its own, as the texel at the offset itself.
-void gather_at_four_offsets(Reader& r, const Image& image, uint32_t operand, FunctionRef<Value(Value)> gather) {
+void gather_at_four_offsets(Reader& r, const Image& image, uint32_t operand,
+                            FunctionRef<Value(Value)> gather) {
   const Object offsets = r.operand(operand);
   r.require(offsets.type->kind == Kind::array && offsets.type->count == 4 &&
                 offsets.type->element->ir == ir::Type(Scalar::i32, 2),
             "ConstOffsets is not four pairs of integers");
-  define_texel(r, image, [&](uint32_t i) { return r.b.extract(gather(r.b.vec(offsets.leaves.subspan(2 * i, 2))), 3); });
+  define_texel(r, image,
+               [&](uint32_t i) { return r.b.extract(gather(r.b.vec(offsets.leaves.subspan(2 * i, 2))), 3); });
 }
 
 void sample(Reader& r, bool gathers, bool compares, bool projects) {
   ir::Builder& b = r.b;
   r.require(r.operand(0).type->kind == Kind::sampled_image, "its operand is not a sampled image");
   Image image = image_operand(r);
-  r.require(image.dimensionality != Dimensionality::buffer && (!gathers || image.axes == 2 || image.dimensionality == Dimensionality::cube),
+  r.require(image.dimensionality != Dimensionality::buffer &&
+                (!gathers || image.axes == 2 || image.dimensionality == Dimensionality::cube),
             "an image of this kind cannot be sampled so");
   const ImageOperands operands = image_operands(r, gathers || compares ? 3 : 2, image);
   r.require(gathers || operands.level != 0 || operands.gradients != 0, "it has neither Lod nor Grad");
-  auto floats = [&](uint32_t index, uint32_t count) { return b.vec(coordinates(r, index, Class::floating, count)); };
+  auto floats = [&](uint32_t index, uint32_t count) {
+    return b.vec(coordinates(r, index, Class::floating, count));
+  };
   Value unused = b.undef(Scalar::f32);
   Value reference = compares ? floats(2, 1) : unused;
   Leaves position = coordinates(r, 1, Class::floating, image.axes + image.arrayed + projects);
@@ -158,24 +169,29 @@ void sample(Reader& r, bool gathers, bool compares, bool projects) {
   Value level = operands.level != 0 ? floats(operands.level, 1) : b.f32(0);
   Value gradient_x = operands.gradients != 0 ? floats(operands.gradients, image.axes) : unused;
   Value gradient_y = operands.gradients != 0 ? floats(operands.gradients + 1, image.axes) : unused;
-  const auto sampling = gathers ? ir::Sampling::gather : operands.gradients != 0 ? ir::Sampling::gradient : ir::Sampling::level;
+  const auto sampling = gathers                   ? ir::Sampling::gather
+                        : operands.gradients != 0 ? ir::Sampling::gradient
+                                                  : ir::Sampling::level;
   const uint32_t component = gathers && !compares ? r.constant(r.in[2]) : 0;
   r.require(component < 4, "there is no such component");
   auto sample_at = [&](Value offset) {
-    return b.image_sample({image.texel, 4}, image.handle, image.sampler, coordinate, level, gradient_x, gradient_y, offset,
-                          reference, image.dimensionality, image.arrayed, image.format, image.is_signed, sampling,
-                          component, compares);
+    return b.image_sample({image.texel, 4}, image.handle, image.sampler, coordinate, level, gradient_x,
+                          gradient_y, offset, reference, image.dimensionality, image.arrayed, image.format,
+                          image.is_signed, sampling, component, compares);
   };
-  if (operands.four_offsets != 0 && gathers && image.axes == 2) return gather_at_four_offsets(r, image, operands.four_offsets, sample_at);
-  Value texel = sample_at(operands.offset != 0 ? b.vec(coordinates(r, operands.offset, Class::integer, image.axes))
-                                               : b.splat(b.i32(0), image.axes));
+  if (operands.four_offsets != 0 && gathers && image.axes == 2)
+    return gather_at_four_offsets(r, image, operands.four_offsets, sample_at);
+  Value texel =
+      sample_at(operands.offset != 0 ? b.vec(coordinates(r, operands.offset, Class::integer, image.axes))
+                                     : b.splat(b.i32(0), image.axes));
   define_texel(r, image, [&](uint32_t i) { return b.extract(texel, i); });
 }
 
 void query_size(Reader& r, Value level) {
   const Image image = image_operand(r);
   const uint32_t count = (image.dimensionality == Dimensionality::cube ? 2 : image.axes) + image.arrayed;
-  define_whole(r, r.b.image_size({Scalar::i32, count}, image.handle, level, image.dimensionality, image.arrayed, image.format));
+  define_whole(r, r.b.image_size({Scalar::i32, count}, image.handle, level, image.dimensionality,
+                                 image.arrayed, image.format));
 }
 
 void texel_pointer(Reader& r) {
@@ -196,7 +212,8 @@ void texel_pointer(Reader& r) {
 void combine(Reader& r) {
   const Object image = r.operand(0);
   const Object sampler = r.operand(1);
-  r.require(image.type->kind == Kind::image && sampler.type->kind == Kind::sampler, "an operand has the wrong type");
+  r.require(image.type->kind == Kind::image && sampler.type->kind == Kind::sampler,
+            "an operand has the wrong type");
   r.define(ValueSpan{image[0], sampler[0]});
 }
 
@@ -218,6 +235,7 @@ bool read_image(Reader& r) {
     case spv::OpImageQuerySize: query_size(r, r.b.i32(0)); break;
     case spv::OpImageQuerySizeLod: query_size(r, r.word(1)); break;
     case spv::OpImageQueryLevels: r.define(r.b.image_levels(image_operand(r).handle)); break;
+    case spv::OpImageQuerySamples: r.define(r.b.umin(r.b.image_levels(image_operand(r).handle), 1)); break;
     case spv::OpImageTexelPointer: texel_pointer(r); break;
     default: return false;
   }
