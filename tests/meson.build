@@ -19,3 +19,4 @@ subdir('fuzz')
 subdir('random')
 
 test('docs', python, args: ['-B', files('check_docs.py')])
+subdir('tools')

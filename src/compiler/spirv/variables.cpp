@@ -110,7 +110,7 @@ Pointer descriptor_variable(Reader& r, const Instruction& variable, const Type& 
       "no descriptor has its type");
   variable.require(decorations.has(spv::DecorationDescriptorSet) && decorations.has(spv::DecorationBinding),
                    "it has no DescriptorSet or no Binding");
-  if (r.options.check && !is_handle) name_binding(r, variable, element);
+  if (r.options.check && element.kind == Kind::structure) name_binding(r, variable, element);
   Place place = {.space = Space::global,
                  .access = decorated_access(decorations),
                  .descriptors = variable.result,
