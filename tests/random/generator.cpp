@@ -76,7 +76,7 @@ std::vector<Kind> kinds() {
       "unpack8($U).z", "($B ? $Y : $Y)", "bytes[$I]", "($Y / ($Y | uint8_t(1)))"},
      {"subgroupAdd($Y)"}},
     {'F', "float", "float(int(x) >> 22)", "uint(int(x))",
-     {"3.0", "-17.0", "float($G & 255u)"},
+     {"3.0", "(-17.0)", "float($G & 255u)"},
      {"clamp($F * $F + $F, -999.0, 999.0)", "floor(($F + $F) * 0.5)", "trunc(($F - $F) * 0.5)", "max($F, $F)", "abs($F)", "(-$F)",
       "float(int($U) >> 22)", "float($Y)", "float($D)", "float($E)", "($B ? $F : $F)", "sign($F)",
       "roundEven(fma($F, $F, $F) * 0.00048828125)"},

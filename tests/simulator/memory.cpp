@@ -120,6 +120,7 @@ void atomic(Warp& warp, const Decoded& instruction, bool compares) {
 void start_copy(Warp& warp, const Decoded& instruction) {
   if (instruction.modifiers.has(Flag::partial)) throw Fault("partial copies are not simulated");
   const unsigned size = bytes_of(instruction.modifiers.get<Access>());
+  if (instruction.operands[4].value % size != 0) throw Fault("a copy's global offset must itself be aligned");
   const Lanes to = addresses(warp, instruction, 0, 2);
   const Lanes from = addresses(warp, instruction, 2, 3);
   const Mask enabled = warp.truth(instruction.operands[5]);

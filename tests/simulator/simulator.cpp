@@ -29,7 +29,8 @@ struct Path {
 struct WarpControl {
   Warp warp;
   std::vector<Path> paths;
-  std::array<Mask, kBarriers> expected{};  // By each convergence barrier.
+  // Whom each lane expects at each convergence barrier. The sides of a branch may use the same one at once.
+  std::array<std::array<Mask, kWarpSize>, kBarriers> expected{};
 };
 
 class WorkgroupRun {
@@ -120,8 +121,9 @@ class WorkgroupRun {
         path.lanes &= ~warp.active;
         warp.alive &= ~warp.active;
         break;
-      case Opcode::bssy: control.expected[operand] = warp.active; break;
-      case Opcode::bbreak: control.expected[operand] &= ~warp.active; break;
+      case Opcode::bssy: for_each_lane(warp.active, [&](unsigned lane) { control.expected[operand][lane] = warp.active; }); break;
+      case Opcode::bbreak: for (Mask& expected : control.expected[operand]) expected &= ~warp.active;
+ break;
       case Opcode::bsync: split(path.next, Path::State::at_bsync, operand); break;
       case Opcode::warpsync: split(path.next, Path::State::at_warpsync); break;
       case Opcode::bar: split(path.next, Path::State::at_barrier); break;
@@ -147,12 +149,12 @@ class WorkgroupRun {
     for (size_t i = 0; i < control.paths.size(); ++i) {
       const Path first = control.paths[i];
       if (first.state == Path::State::running || first.state == Path::State::arrived) continue;
+      const Mask expected = first.state == Path::State::at_bsync ? control.expected[first.barrier][std::countr_zero(first.lanes)] | first.lanes : ~Mask{0};
       auto waits_too = [&](const Path& path) {
-        return path.state == first.state && path.barrier == first.barrier;
+        return path.state == first.state && path.barrier == first.barrier && (path.lanes & expected);
       };
       Mask waiting = 0;
       for (const Path& path : control.paths) waiting |= waits_too(path) ? path.lanes : 0;
-      const Mask expected = first.state == Path::State::at_bsync ? control.expected[first.barrier] : ~Mask{0};
       if (expected & control.warp.alive & ~waiting) continue;
 
       const bool at_barrier = first.state == Path::State::at_barrier;
