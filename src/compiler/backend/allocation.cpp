@@ -10,8 +10,8 @@ namespace tessera::backend {
 namespace {
 
 // Earlier files spill into later ones, so one pass in order settles them all.
-Liveness spill_files(Function& function, const PerFile& limits) {
-  Liveness liveness(function);
+void spill_files(Function& function, Liveness& liveness, const PerFile& limits) {
+  bool stale = false;
   std::vector<PerFile> demands = block_demands(function, liveness);
   for (File file = 0; file < function.isa.files.size(); ++file) {
     const RegisterFile& description = function.isa.files[file];
@@ -21,10 +21,12 @@ Liveness spill_files(Function& function, const PerFile& limits) {
     if (std::all_of(demands.begin(), demands.end(), fits)) continue;
     if (description.spills_to == kNoFile) throw Exhausted{file};
     spill(function, liveness, demands, file, available);
+    stale = function.isa.files[description.spills_to].is_memory();
+    if (stale) continue;
     liveness = Liveness(function);
-    if (!function.isa.files[description.spills_to].is_memory()) demands = block_demands(function, liveness);
+    demands = block_demands(function, liveness);
   }
-  return liveness;
+  if (stale) liveness = Liveness(function);
 }
 
 bool does_nothing(const Instruction* instruction) {
@@ -71,9 +73,10 @@ unsigned tuple_alignment(const RegisterFile& file, unsigned width) {
 
 Allocation allocate_registers(Function& function, const PerFile& limits, bool check) {
   analyze_control_flow(function);
-  isolate_operands(function);
+  Liveness liveness(function);
+  isolate_operands(function, liveness);
   try {
-    Liveness liveness = spill_files(function, limits);
+    spill_files(function, liveness, limits);
     Plan plan = plan_registers(function, liveness, limits);
     assign_registers(function, liveness, limits, plan);
   } catch (const Exhausted& exhausted) {

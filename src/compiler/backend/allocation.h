@@ -18,9 +18,11 @@ inline constexpr uint16_t kNoRegister = 0xffff;
 
 // Copies sources so that tied and fixed ones die at their instruction and no value has to be in two places
 // at once. Undefined values become results of a copy from nothing. Demand is exact from here on.
-void isolate_operands(Function& function);
+// The new values stay within their blocks, so the liveness still holds.
+void isolate_operands(Function& function, const Liveness& liveness);
 
-// Brings a file's demand down to `capacity`. Afterwards a value may have several definitions.
+// Brings a file's demand down to `capacity`. Afterwards a value may have several definitions, and the
+// liveness holds only for files other than this one and the one that it spills to.
 void spill(Function& function, const Liveness& liveness, std::span<const PerFile> demands, File file,
            uint32_t capacity);
 
@@ -30,6 +32,7 @@ struct Plan {
 
   std::vector<uint32_t> webs;       // By value.
   std::vector<uint16_t> registers;  // By web. Slots and pinned values always have one.
+  PerFile slot_counts{};
 };
 // Also leaves the planned place of each source tuple in its `reg`.
 Plan plan_registers(Function& function, const Liveness& liveness, const PerFile& limits);

@@ -10,20 +10,21 @@
 namespace tessera::backend {
 namespace {
 
-// The registers of a block's live-in values, followed by those of its parameters.
+// The registers of a block's live-in values, followed by the registers or slots of its parameters.
 using Layout = std::vector<uint16_t>;
 
 class Assigner {
  public:
   Assigner(Function& function, const Liveness& liveness, const PerFile& limits, Plan& plan)
       : function_(function),
-        liveness_(liveness),
         plan_(plan),
         state_(function, limits),
-        live_(function),
+        live_(function, liveness),
         dying_(function),
         entries_(function.blocks.size()),
-        exits_(function.blocks.size()) {}
+        exits_(function.blocks.size()) {
+    list_live_in(liveness);
+  }
 
   void run() {
     for (Block* block : function_.blocks) {
@@ -48,8 +49,24 @@ class Assigner {
     return reg != kNoRegister && state_.free(value.file())[reg];
   }
 
+  void list_live_in(const Liveness& liveness) {
+    ValueSet live(function_);
+    for (uint32_t boundary = 0; boundary < 2 * function_.blocks.size(); ++boundary) {
+      for (Value value : liveness.changes(boundary)) {
+        if (!is_slot(value)) live.toggle(value);
+      }
+      if (boundary % 2 != 0) continue;
+      live_in_.insert(live_in_.end(), live.values().begin(), live.values().end());
+      live_in_starts_.push_back(static_cast<uint32_t>(live_in_.size()));
+    }
+  }
+
+  std::span<const Value> live_in(const Block& block) const {
+    return std::span(live_in_).first(live_in_starts_[block.index + 1]).subspan(live_in_starts_[block.index]);
+  }
+
   void list_entry_values(const Block& block, std::span<const Value> last) {
-    std::span<const Value> live = liveness_.live_in(block);
+    std::span<const Value> live = live_in(block);
     values_.assign(live.begin(), live.end());
     values_.insert(values_.end(), last.begin(), last.end());
   }
@@ -64,7 +81,6 @@ class Assigner {
     // A value that nothing defines is live into the function, and may be anywhere.
     entry.resize(values_.size(), kNoRegister);
     for (size_t i = 0; i < values_.size(); ++i) {
-      if (is_slot(values_[i])) continue;
       state_.put(values_[i], entry[i] != kNoRegister ? entry[i] : any_register(values_[i], {}));
     }
   }
@@ -79,7 +95,7 @@ class Assigner {
       divergent |= predecessor->divergent;
     }
     const Layout& arrival = exits_[likeliest->index];
-    size_t live_count = liveness_.live_in(*block_).size();
+    size_t live_count = live_in(*block_).size();
     entry.assign(values_.size(), kNoRegister);
     auto offer = [&](const auto& choose) {
       for (size_t i = 0; i < values_.size(); ++i) {
@@ -110,30 +126,18 @@ class Assigner {
       layout.reserve(values_.size());
       for (Value value : values_) layout.push_back(location(value));
     }
-    liveness_.live_out(*block_, live_);
-    for (Value value : live_.values()) state_.remove(value);
+    state_.clear();
   }
 
   void walk() {
-    // For each instruction, last first: an undefined value, then its unread results and dying sources.
-    liveness_.live_out(*block_, live_);
-    for (size_t i = block_->instructions.size(); i-- > 0;) {
-      deaths_.emplace_back();
-      for_each_value(block_->instructions[i]->results(), [&](Value value) {
-        if (!live_.erase(value)) deaths_.push_back(value);
-      });
-      for_each_value(block_->instructions[i]->sources(), [&](Value value) {
-        if (live_.insert(value)) deaths_.push_back(value);
-      });
-    }
+    deaths_.find(*block_, live_);
     for (Value parameter : block_->parameters) {
       if (!live_.contains(parameter)) state_.remove(parameter);
     }
     code_.clear();
     for (Instruction* instruction : block_->instructions) {
       dying_.clear();
-      for (; deaths_.back(); deaths_.pop_back()) dying_.insert(deaths_.back());
-      deaths_.pop_back();
+      for (Value value : deaths_.next()) dying_.insert(value);
       assign(*instruction);
       code_.push_back(instruction);
     }
@@ -284,12 +288,9 @@ class Assigner {
     SlotScratch scratch{};
     while (describe(scratch.file).spills_to != slots) ++scratch.file;
     scratch.reg = state_.highest(scratch.file, free_in(scratch.file, entry));
-    for (size_t i = 0; i < values_.size(); ++i) {
-      if (values_[i].file() == slots) {
-        scratch.free_slot =
-            std::max<uint16_t>(scratch.free_slot, std::max(entry[i], exits_[block_->index][i]) + 1);
-      } else if (values_[i].file() == scratch.file && scratch.reg == kNoRegister &&
-                 !function_.is_pinned(values_[i])) {
+    scratch.free_slot = static_cast<uint16_t>(plan_.slot_counts[slots]);
+    for (size_t i = 0; i < values_.size() && scratch.reg == kNoRegister; ++i) {
+      if (values_[i].file() == scratch.file && !function_.is_pinned(values_[i])) {
         scratch.reg = entry[i];
         scratch.occupant = values_[i];
       }
@@ -299,15 +300,16 @@ class Assigner {
   }
 
   Function& function_;
-  const Liveness& liveness_;
   Plan& plan_;
   RegisterState state_;
-  ValueSet live_;
+  LiveSet live_;
   ValueSet dying_;
   std::vector<Layout> entries_;
-  std::vector<Layout> exits_;  // Of blocks with one successor, in that one's order.
-  std::vector<Value> values_;  // What a layout describes.
-  std::vector<Value> deaths_;
+  std::vector<Layout> exits_;   // Of blocks with one successor, in that one's order.
+  std::vector<Value> values_;   // What a layout describes.
+  std::vector<Value> live_in_;  // Of each block in turn, in registers.
+  std::vector<uint32_t> live_in_starts_{0};
+  Deaths deaths_;
   std::vector<Instruction*> code_;
   Block* block_ = nullptr;
 };

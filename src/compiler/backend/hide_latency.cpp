@@ -27,7 +27,11 @@ using Change = std::array<int, kMaxFiles>;
 class LatencyScheduler {
  public:
   LatencyScheduler(const Function& function, const PerFile& limits)
-      : function_(function), liveness_(function), graph_(function), live_(function), reads_(function.value_count()) {
+      : function_(function),
+        liveness_(function),
+        graph_(function),
+        live_(function, liveness_),
+        reads_(function.value_count()) {
     for (File file = 0; file < function.isa.files.size(); ++file) {
       const RegisterFile& description = function.isa.files[file];
       if (!description.is_memory()) capacities_[file] = static_cast<int>(capacity(description, limits[file]));
@@ -73,7 +77,7 @@ class LatencyScheduler {
   };
 
   void measure_room(const Block& block) {
-    liveness_.live_out(block, live_);
+    live_.seek_exit(block);
     for (std::vector<int16_t>& room : room_) room.resize(code_.size());
     for (uint32_t i = static_cast<uint32_t>(code_.size()); i-- > 0;) {
       for_each_value(code_[i]->sources(), [&](Value value) {
@@ -83,7 +87,8 @@ class LatencyScheduler {
       });
       const PerFile demand = step_backward(function_, *code_[i], live_);
       for (File file = 0; file < kMaxFiles; ++file) {
-        room_[file][i] = static_cast<int16_t>(std::max(-1000, capacities_[file] - static_cast<int>(demand[file])));
+        room_[file][i] =
+            static_cast<int16_t>(std::max(-1000, capacities_[file] - static_cast<int>(demand[file])));
       }
     }
   }
@@ -113,14 +118,19 @@ class LatencyScheduler {
     std::ranges::reverse(ready_);
   }
 
-  uint32_t issue_cycle(const Node& node) const { return std::max({cycle_, node.ready_cycle, unit_cycles_[node.unit]}); }
+  uint32_t issue_cycle(const Node& node) const {
+    return std::max({cycle_, node.ready_cycle, unit_cycles_[node.unit]});
+  }
 
   std::vector<uint32_t>::iterator choose() {
     for (;;) {
       auto best = ready_.begin();
-      auto cost_of = [&](uint32_t index) { return std::pair(issue_cycle(nodes_[index]), ~(nodes_[index].height / kHeightStep)); };
+      auto cost_of = [&](uint32_t index) {
+        return std::pair(issue_cycle(nodes_[index]), ~(nodes_[index].height / kHeightStep));
+      };
       auto lowest = cost_of(*best);
-      for (auto next = best + 1, end = best + static_cast<ptrdiff_t>(std::min(ready_.size(), kWindow)); next != end; ++next) {
+      for (auto next = best + 1, end = best + static_cast<ptrdiff_t>(std::min(ready_.size(), kWindow));
+           next != end; ++next) {
         if (nodes_[*next].least_front > front_ || cost_of(*next) >= lowest) continue;
         lowest = cost_of(*next);
         best = next;
@@ -133,10 +143,12 @@ class LatencyScheduler {
   bool fits(uint32_t index) {
     Change growth{};
     bool has_tuple = false;
-    for (const Operand& operand : code_[index]->operands()) has_tuple |= operand.is_value() && operand.width > 1;
+    for (const Operand& operand : code_[index]->operands())
+      has_tuple |= operand.is_value() && operand.width > 1;
     for_each_value(code_[index]->results(), [&](Value value) { ++growth[value.file()]; });
     Change at_issue = has_tuple ? early_growth(*code_[index]) : Change{};
-    for_each_value(code_[index]->sources(), [&](Value value) { growth[value.file()] -= reads_[value.index()].left == 1; });
+    for_each_value(code_[index]->sources(),
+                   [&](Value value) { growth[value.file()] -= reads_[value.index()].left == 1; });
 
     Node& node = nodes_[index];
     for (File file = 0; file < kMaxFiles; ++file) {
@@ -158,7 +170,8 @@ class LatencyScheduler {
   }
 
   void change_room(File file, uint32_t end, int change) {
-    for (uint32_t place = front_; place < end; ++place) room_[file][place] = static_cast<int16_t>(room_[file][place] + change);
+    for (uint32_t place = front_; place < end; ++place)
+      room_[file][place] = static_cast<int16_t>(room_[file][place] + change);
   }
 
   void issue(uint32_t index) {
@@ -177,16 +190,15 @@ class LatencyScheduler {
     for (uint32_t i = node.first_follower; i < nodes_[index + 1].first_follower; ++i) {
       Node& follower = nodes_[followers_[i].node];
       follower.ready_cycle = std::max(follower.ready_cycle, now + followers_[i].latency);
-      if (--follower.waiting_for == 0) ready_.insert(std::ranges::lower_bound(ready_, followers_[i].node), followers_[i].node);
+      if (--follower.waiting_for == 0)
+        ready_.insert(std::ranges::lower_bound(ready_, followers_[i].node), followers_[i].node);
     }
   }
-
-  
 
   const Function& function_;
   Liveness liveness_;
   DependenceGraph graph_;
-  ValueSet live_;
+  LiveSet live_;
   Change capacities_{};
   std::vector<Reads> reads_;
   std::vector<Instruction*> code_;  // In the given order, which numbers the nodes and the places.

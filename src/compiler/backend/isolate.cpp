@@ -1,5 +1,5 @@
 // Inserts the copies that operand constraints make unavoidable, so that the spiller can count them.
-#include <algorithm>
+#include <utility>
 
 #include "compiler/backend/allocation.h"
 
@@ -8,19 +8,20 @@ namespace {
 
 class Isolator {
  public:
-  explicit Isolator(Function& function)
-      : function_(function), liveness_(function), live_(function), placed_(function) {}
+  Isolator(Function& function, const Liveness& liveness)
+      : function_(function), live_(function, liveness), placed_(function) {}
 
   void isolate(Block& block) {
-    liveness_.live_out(block, live_);
+    live_.seek_exit(block);
     reversed_.clear();
     for (size_t i = block.instructions.size(); i-- > 0;) {
       Instruction& instruction = *block.instructions[i];
+      size_t first_new = reversed_.size();
+      release_fixed_results(instruction);
       reversed_.push_back(&instruction);
-      size_t first_copy = reversed_.size();
-      if (reversed_.size() == 1) define_arguments(block);
+      if (first_new == 0) define_arguments(block);
       isolate(instruction);
-      for (size_t j = first_copy - 1; j < reversed_.size(); ++j) {
+      for (size_t j = first_new; j < reversed_.size(); ++j) {
         for_each_value(reversed_[j]->results(), [&](Value value) { live_.erase(value); });
         for_each_value(reversed_[j]->sources(), [&](Value value) { live_.insert(value); });
       }
@@ -32,6 +33,17 @@ class Isolator {
   void define_arguments(Block& block) {
     for (size_t i = 0; i < block.arguments.size(); ++i) {
       if (!block.arguments[i]) block.arguments[i] = define(block.successors[0]->parameters[i].file());
+    }
+  }
+
+  // The fixed register may be one that the allocator must not keep anything in.
+  void release_fixed_results(Instruction& instruction) {
+    for (Operand& result : instruction.results()) {
+      for (Value& value : result.values()) {
+        if (!result.fixed || !live_.contains(value)) continue;
+        const Value kept = std::exchange(value, function_.new_value(value.file()));
+        reversed_.push_back(new_copy(function_, kept, value));
+      }
     }
   }
 
@@ -80,16 +92,15 @@ class Isolator {
   }
 
   Function& function_;
-  Liveness liveness_;
-  ValueSet live_;    // After the current instruction.
+  LiveSet live_;     // After the current instruction.
   ValueSet placed_;  // The values whose register the current instruction has a say in.
   std::vector<Instruction*> reversed_;
 };
 
 }  // namespace
 
-void isolate_operands(Function& function) {
-  Isolator isolator(function);
+void isolate_operands(Function& function, const Liveness& liveness) {
+  Isolator isolator(function, liveness);
   for (Block* block : function.blocks) isolator.isolate(*block);
 }
 

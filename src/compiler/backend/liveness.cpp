@@ -1,8 +1,11 @@
-// Finds live ranges by walking up from each value's uses, and register demand from those.
+// Finds live ranges by dataflow, 64 values at a time and only over the blocks that those reach, and register
+// demand from them.
 #include "compiler/backend/liveness.h"
 
 #include <algorithm>
 #include <bit>
+#include <numeric>
+#include <utility>
 
 #include "util/bits.h"
 
@@ -10,6 +13,7 @@ namespace tessera::backend {
 namespace {
 
 constexpr uint32_t kEnd = UINT32_MAX;
+constexpr size_t kBatch = 64;
 
 // For each value, the blocks that define it and those that read it before any definition of their own.
 struct Mentions {
@@ -19,8 +23,8 @@ struct Mentions {
     bool defines;
   };
 
-  explicit Mentions(const Function& function)
-      : first(function.value_count(), kEnd), exposed(function.value_count()) {
+  explicit Mentions(const Function& function) : first(function.value_count(), kEnd), exposed(function) {
+    all.reserve(size_t{2} * function.value_count());
     for (const Block* block : function.blocks) {
       auto define = [&](Value value) { add(value, block->index, true); };
       auto read = [&](Value value) { add(value, block->index, false); };
@@ -40,36 +44,93 @@ struct Mentions {
     if (head != kEnd && all[head].block == block && (all[head].defines || !defines)) return;
     all.push_back({block, head, defines});
     head = static_cast<uint32_t>(all.size() - 1);
-    if (!defines) exposed[value.index()] = value;
+    if (!defines) exposed.insert(value);
   }
 
   std::vector<Mention> all;
   std::vector<uint32_t> first;
-  std::vector<Value> exposed;  // Undefined for a value that never leaves its block.
+  ValueSet exposed;  // The values that leave their block.
+};
+
+struct Change {
+  uint32_t boundary;
+  Value value;
+};
+
+class BatchSolver {
+ public:
+  BatchSolver(const Function& function, const Mentions& mentions)
+      : mentions_(mentions), blocks_(function.blocks.size()), first_edges_(function.blocks.size() + 1) {
+    for (const Block* block : function.blocks) {
+      for (const Block* predecessor : block->predecessors) predecessors_.push_back(predecessor->index);
+      first_edges_[block->index + 1] = static_cast<uint32_t>(predecessors_.size());
+    }
+  }
+
+  void solve(std::span<const Value> batch, std::vector<Change>& changes) {
+    low_ = kEnd;
+    high_ = 0;
+    for (size_t bit = 0; bit < batch.size(); ++bit) {
+      for (uint32_t i = mentions_.first[batch[bit].index()]; i != kEnd; i = mentions_.all[i].next) {
+        const Mentions::Mention& mention = mentions_.all[i];
+        Sets& sets = touch(mention.block);
+        (mention.defines ? sets.defined : sets.in) |= uint64_t{1} << bit;
+      }
+    }
+    // A pass carries values around one back edge, after which the next starts.
+    for (uint32_t start = high_ + 1; start != 0;) {
+      uint32_t index = std::exchange(start, 0);
+      while (index-- > low_) start = std::max(start, propagate(index));
+    }
+    uint64_t previous = 0;
+    for (uint32_t boundary = 2 * low_; boundary <= 2 * high_ + 2; ++boundary) {
+      const uint64_t live = boundary / 2 > high_ ? 0
+                            : boundary % 2       ? blocks_[boundary / 2].out
+                                                 : blocks_[boundary / 2].in;
+      for (uint64_t changed = live ^ previous; changed; changed &= changed - 1) {
+        changes.push_back({boundary, batch[std::countr_zero(changed)]});
+      }
+      previous = live;
+    }
+    std::fill(blocks_.begin() + low_, blocks_.begin() + high_ + 1, Sets{});
+  }
+
+ private:
+  struct Sets {
+    uint64_t defined, in, out;
+    uint64_t passed_on;  // The part of `in` that the predecessors have.
+  };
+
+  Sets& touch(uint32_t block) {
+    low_ = std::min(low_, block);
+    high_ = std::max(high_, block);
+    return blocks_[block];
+  }
+
+  // Returns one past the last block that a back edge has brought something new to, or 0.
+  uint32_t propagate(uint32_t index) {
+    Sets& sets = blocks_[index];
+    sets.in |= sets.out & ~sets.defined;
+    if (sets.in == sets.passed_on) return 0;
+    sets.passed_on = sets.in;
+    uint32_t restart = 0;
+    for (uint32_t edge = first_edges_[index]; edge < first_edges_[index + 1]; ++edge) {
+      const uint32_t predecessor = predecessors_[edge];
+      touch(predecessor).out |= sets.in;
+      if (predecessor >= index) restart = std::max(restart, predecessor + 1);
+    }
+    return restart;
+  }
+
+  const Mentions& mentions_;
+  std::vector<Sets> blocks_;
+  std::vector<uint32_t> first_edges_;
+  std::vector<uint32_t> predecessors_;
+  uint32_t low_ = 0;
+  uint32_t high_ = 0;
 };
 
 }  // namespace
-
-bool ValueSet::insert(Value value) {
-  if (value.index() >= positions_.size()) positions_.resize(size_t{2} * value.index());
-  uint32_t& position = positions_[value.index()];
-  if (position) return false;
-  members_.push_back(value);
-  position = static_cast<uint32_t>(members_.size());
-  ++counts_[value.file()];
-  return true;
-}
-
-bool ValueSet::erase(Value value) {
-  if (!contains(value)) return false;
-  uint32_t position = positions_[value.index()];
-  members_[position - 1] = members_.back();
-  positions_[members_.back().index()] = position;
-  positions_[value.index()] = 0;
-  members_.pop_back();
-  --counts_[value.file()];
-  return true;
-}
 
 void ValueSet::clear() {
   for (Value value : members_) positions_[value.index()] = 0;
@@ -77,39 +138,55 @@ void ValueSet::clear() {
   counts_ = {};
 }
 
-Liveness::Liveness(const Function& function) : live_in_(function.blocks.size()) {
-  Mentions mentions(function);
-  std::vector<Value> defined(function.blocks.size());
-  std::vector<uint32_t> pending;
-  for (Value value : mentions.exposed) {
-    if (!value) continue;
-    for (uint32_t i = mentions.first[value.index()]; i != kEnd; i = mentions.all[i].next) {
-      if (mentions.all[i].defines) {
-        defined[mentions.all[i].block] = value;
-      } else {
-        pending.push_back(mentions.all[i].block);
-      }
-    }
-    while (!pending.empty()) {
-      uint32_t index = pending.back();
-      pending.pop_back();
-      std::vector<Value>& live = live_in_[index];
-      if (!live.empty() && live.back() == value) continue;
-      live.push_back(value);
-      for (const Block* predecessor : function.blocks[index]->predecessors) {
-        if (defined[predecessor->index] != value) pending.push_back(predecessor->index);
-      }
-    }
+Liveness::Liveness(const Function& function) : starts_(2 * function.blocks.size() + 2) {
+  const Mentions mentions(function);
+  // Values that reach far are batched apart from the many that cross only a few blocks.
+  std::vector<Value> values(mentions.exposed.values().begin(), mentions.exposed.values().end());
+  std::stable_partition(values.begin(), values.end(), [&](Value value) {
+    uint32_t earliest = mentions.first[value.index()];
+    while (mentions.all[earliest].next != kEnd) earliest = mentions.all[earliest].next;
+    const Block& from = *function.blocks[mentions.all[earliest].block];
+    const Block& to = *function.blocks[mentions.all[mentions.first[value.index()]].block];
+    return to.index - from.index > kBatch || to.loop != from.loop;
+  });
+  BatchSolver solver(function, mentions);
+  std::vector<Change> changes;
+  for (size_t first = 0; first < values.size(); first += kBatch) {
+    solver.solve(std::span(values).subspan(first, std::min(kBatch, values.size() - first)), changes);
+  }
+  for (const Change& change : changes) ++starts_[change.boundary];
+  std::partial_sum(starts_.begin(), starts_.end(), starts_.begin());
+  changes_.resize(changes.size());
+  for (const Change& change : changes) changes_[--starts_[change.boundary]] = change.value;
+}
+
+void LiveSet::seek(uint32_t boundary) {
+  for (Value value : edits_) set_.toggle(value);
+  edits_.clear();
+  while (passed_ != boundary + 1) {
+    for (Value value : liveness_.changes(passed_ <= boundary ? passed_++ : --passed_)) set_.toggle(value);
   }
 }
 
-void Liveness::live_out(const Block& block, ValueSet& live) const {
-  live.clear();
-  for (const Block* successor : block.successors) {
-    for (Value value : live_in(*successor)) live.insert(value);
-  }
+void LiveSet::seek_exit(const Block& block) {
+  seek(Liveness::exit(block));
   for (Value argument : block.arguments) {
-    if (argument) live.insert(argument);
+    if (argument) insert(argument);
+  }
+}
+
+void Deaths::find(const Block& block, LiveSet& live, unsigned file_mask) {
+  live.seek_exit(block);
+  values_.clear();
+  ends_.assign(1, 0);
+  for (size_t i = block.instructions.size(); i-- > 0;) {
+    for_each_value(block.instructions[i]->results(), [&](Value value) {
+      if ((file_mask >> value.file() & 1) && !live.erase(value)) values_.push_back(value);
+    });
+    for_each_value(block.instructions[i]->sources(), [&](Value value) {
+      if ((file_mask >> value.file() & 1) && live.insert(value)) values_.push_back(value);
+    });
+    ends_.push_back(static_cast<uint32_t>(values_.size()));
   }
 }
 
@@ -136,7 +213,7 @@ PerFile early_results(const Function& function, const Instruction& instruction) 
   return counts;
 }
 
-PerFile step_backward(const Function& function, const Instruction& instruction, ValueSet& live) {
+PerFile step_backward(const Function& function, const Instruction& instruction, LiveSet& live) {
   PerFile demand = live.counts();
   for_each_value(instruction.results(), [&](Value value) { demand[value.file()] += !live.erase(value); });
   for_each_value(instruction.sources(), [&](Value value) { live.insert(value); });
@@ -148,10 +225,10 @@ PerFile step_backward(const Function& function, const Instruction& instruction, 
 
 std::vector<PerFile> block_demands(const Function& function, const Liveness& liveness) {
   std::vector<PerFile> demands(function.blocks.size());
-  ValueSet live(function);
+  LiveSet live(function, liveness);
   for (const Block* block : function.blocks) {
     PerFile& demand = demands[block->index];
-    liveness.live_out(*block, live);
+    live.seek_exit(*block);
     for (size_t i = block->instructions.size(); i-- > 0;) {
       raise_to(demand, step_backward(function, *block->instructions[i], live));
     }

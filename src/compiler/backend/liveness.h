@@ -25,8 +25,28 @@ class ValueSet {
 
   bool contains(Value value) const { return value.index() < positions_.size() && positions_[value.index()]; }
   // Both return whether the set changed.
-  bool insert(Value value);
-  bool erase(Value value);
+  bool insert(Value value) {
+    if (value.index() >= positions_.size()) positions_.resize(size_t{2} * value.index());
+    uint32_t& position = positions_[value.index()];
+    if (position) return false;
+    members_.push_back(value);
+    position = static_cast<uint32_t>(members_.size());
+    ++counts_[value.file()];
+    return true;
+  }
+  bool erase(Value value) {
+    if (!contains(value)) return false;
+    uint32_t position = positions_[value.index()];
+    members_[position - 1] = members_.back();
+    positions_[members_.back().index()] = position;
+    positions_[value.index()] = 0;
+    members_.pop_back();
+    --counts_[value.file()];
+    return true;
+  }
+  void toggle(Value value) {
+    if (!erase(value)) insert(value);
+  }
   void clear();
 
   std::span<const Value> values() const { return members_; }
@@ -38,18 +58,67 @@ class ValueSet {
   PerFile counts_{};
 };
 
-// Allows several definitions of a value, as reloads leave. Linear in the size of its result.
+// Thousands of values may be live through thousands of blocks, so no set is stored: only what changes from
+// one boundary of a block to the next. A value may have several definitions, as reloads leave.
 class Liveness {
  public:
   explicit Liveness(const Function& function);
 
-  // Without the block's parameters.
-  std::span<const Value> live_in(const Block& block) const { return live_in_[block.index]; }
-  // With the block's arguments.
-  void live_out(const Block& block, ValueSet& live) const;
+  // Boundaries alternate: a block's entry, before its parameters; its exit, after its arguments.
+  static uint32_t exit(const Block& block) { return 2 * block.index + 1; }
+
+  // The values that are live at this boundary or at the one before it, but not at both.
+  std::span<const Value> changes(uint32_t boundary) const {
+    return std::span(changes_).subspan(starts_[boundary], starts_[boundary + 1] - starts_[boundary]);
+  }
 
  private:
-  std::vector<std::vector<Value>> live_in_;
+  std::vector<Value> changes_;
+  std::vector<uint32_t> starts_;
+};
+
+// The live values at one point. Seeking takes time by the distance, and forgets insertions and erasures.
+class LiveSet {
+ public:
+  LiveSet(const Function& function, const Liveness& liveness) : liveness_(liveness), set_(function) {}
+
+  void seek(uint32_t boundary);
+  // Before the block's arguments are passed.
+  void seek_exit(const Block& block);
+
+  bool insert(Value value) { return set_.insert(value) && note(value); }
+  bool erase(Value value) { return set_.erase(value) && note(value); }
+  bool contains(Value value) const { return set_.contains(value); }
+  std::span<const Value> values() const { return set_.values(); }
+  const PerFile& counts() const { return set_.counts(); }
+
+ private:
+  bool note(Value value) {
+    edits_.push_back(value);
+    return true;
+  }
+
+  const Liveness& liveness_;
+  ValueSet set_;
+  std::vector<Value> edits_;
+  uint32_t passed_ = 0;  // How many boundaries' changes the set has had.
+};
+
+// Where values die, for a forward walk through a block.
+class Deaths {
+ public:
+  // `live` is left at the block's start, with those of its parameters that are read.
+  void find(const Block& block, LiveSet& live, unsigned file_mask = ~0U);
+  // For each instruction in turn: the sources that nothing reads afterwards, and its unread results.
+  std::span<const Value> next() {
+    const uint32_t end = ends_.back();
+    ends_.pop_back();
+    return std::span(values_).subspan(ends_.back(), end - ends_.back());
+  }
+
+ private:
+  std::vector<Value> values_;
+  std::vector<uint32_t> ends_;
 };
 
 const Operand* tied_source(const Instruction& instruction, unsigned result);
@@ -59,7 +128,7 @@ const Operand* tied_source(const Instruction& instruction, unsigned result);
 PerFile early_results(const Function& function, const Instruction& instruction);
 
 // Turns the set live after an instruction into the set live before it. Returns the demand there.
-PerFile step_backward(const Function& function, const Instruction& instruction, ValueSet& live);
+PerFile step_backward(const Function& function, const Instruction& instruction, LiveSet& live);
 
 // The highest demand in each block.
 std::vector<PerFile> block_demands(const Function& function, const Liveness& liveness);

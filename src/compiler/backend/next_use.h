@@ -1,44 +1,44 @@
-// How far each live value of one file is from its next use, across blocks.
+// Estimates how far each live value of one file is from its next use.
+//
+// Distances run along the order of the blocks and around the loops, so each takes constant time where
+// dataflow would take time for every live value in every block.
 #pragma once
 
-#include <span>
 #include <vector>
 
 #include "compiler/backend/liveness.h"
 
 namespace tessera::backend {
 
-struct NextUse {
-  Value value;
-  uint32_t distance;
-};
-
 class NextUses {
  public:
-  static constexpr uint32_t kNever = UINT32_MAX;
   // Leaving a loop counts as this many instructions, so any use inside it is nearer.
   static constexpr uint32_t kLoopExit = 1 << 20;
 
-  NextUses(const Function& function, const Liveness& liveness, File file);
+  NextUses(const Function& function, File file);
 
-  // The block's live-in values and its parameters, from its start.
-  std::span<const NextUse> at_entry(const Block& block) const { return entries_[block.index]; }
-
-  // Prepares a walk through the block. `next` then gives positions in it, or beyond its end.
-  void enter(const Block& block);
-  // Moves past an instruction. The walk must visit each in turn.
-  void pass(const Instruction& instruction);
-  uint32_t next(Value value) const { return next_[value.index()]; }
+  // Blocks must be entered in order, and positions in them may only grow.
+  void enter(const Block& block) { block_ = &block; }
+  // Zero only if the instruction at that position reads the value.
+  uint32_t distance(Value value, uint32_t position);
 
  private:
-  void start_at_exit(const Block& block);
-  void set(Value value, uint32_t position);
+  // The places that read each value, ascending.
+  struct Uses {
+    struct Range {
+      uint32_t first = 0;
+      uint32_t next = 0;  // The walk has passed those before it.
+      uint32_t end = 0;
+    };
+    std::vector<uint32_t> places;
+    std::vector<Range> ranges;
+  };
 
-  File file_;
-  std::vector<std::vector<NextUse>> entries_;
-  std::vector<uint32_t> next_;
-  std::vector<Value> touched_;
-  std::vector<NextUse> undo_;  // What the backward scan overwrote, which the forward walk restores.
+  std::vector<uint32_t> block_starts_;
+  std::vector<uint32_t> definitions_;  // By value: the block.
+  Uses all_;
+  Uses hot_;  // Outside cold blocks, the uses in them do not count.
+  const Block* block_ = nullptr;
 };
 
 }  // namespace tessera::backend

@@ -1,5 +1,6 @@
 // Packs chains of webs into registers, first fit, the hardest to place first.
 #include <algorithm>
+#include <queue>
 #include <tuple>
 
 #include "compiler/backend/allocation.h"
@@ -8,6 +9,9 @@
 
 namespace tessera::backend {
 namespace {
+
+// Moves between slots take two more.
+constexpr uint32_t kMaxSlots = kNoRegister - 2;
 
 // The program points at which one register is taken.
 class Timeline {
@@ -53,9 +57,17 @@ class Planner {
   Plan run() {
     plan_.registers.assign(webs_.webs.size(), kNoRegister);
     std::vector<Chain> chains;
+    std::vector<Event> spilled;
     for (uint32_t web = 1; web < webs_.webs.size(); ++web) {
-      if (webs_.find(web) == web && webs_.webs[web].below == Webs::kNone) chains.push_back(describe(web));
+      const Webs::Web& found = webs_.webs[web];
+      if (webs_.find(web) != web || found.below != Webs::kNone) continue;
+      if (!function_.isa.files[found.file].is_memory()) {
+        chains.push_back(describe(web));
+      } else if (found.segments != Webs::kNone) {
+        spilled.emplace_back(webs_.segments[found.segments].start, web);
+      }
     }
+    place_slots(spilled);
     std::sort(chains.begin(), chains.end(),
               [](const Chain& a, const Chain& b) { return a.priority() < b.priority(); });
     for (const Chain& chain : chains) place(chain);
@@ -69,7 +81,30 @@ class Planner {
   }
 
  private:
+  // A program point and a web.
+  using Event = std::pair<uint32_t, uint32_t>;
+
   uint32_t above(uint32_t web) { return webs_.find(webs_.webs[web].above); }
+
+  // Slots are many and cheap, so a linear scan that ignores the holes in a range will do.
+  void place_slots(std::vector<Event>& starts) {
+    std::sort(starts.begin(), starts.end());
+    std::priority_queue<Event, std::vector<Event>, std::greater<>> ends;
+    std::array<std::vector<uint16_t>, kMaxFiles> free;
+    for (const auto& [start, web] : starts) {
+      for (; !ends.empty() && ends.top().first <= start; ends.pop()) {
+        free[webs_.webs[ends.top().second].file].push_back(plan_.registers[ends.top().second]);
+      }
+      const File file = webs_.webs[web].file;
+      if (free[file].empty()) free[file].push_back(static_cast<uint16_t>(plan_.slot_counts[file]++));
+      if (plan_.slot_counts[file] > kMaxSlots) throw Exhausted{file};
+      plan_.registers[web] = free[file].back();
+      free[file].pop_back();
+      uint32_t last = webs_.webs[web].segments;
+      while (webs_.segments[last].next != Webs::kNone) last = webs_.segments[last].next;
+      ends.emplace(webs_.segments[last].end, web);
+    }
+  }
 
   Chain describe(uint32_t bottom) {
     Chain chain{bottom};
@@ -91,12 +126,12 @@ class Planner {
   void place(const Chain& chain) {
     if (chain.start == UINT32_MAX) return;
     File file = webs_.webs[chain.bottom].file;
-    if (chain.fixed != kNoRegister && try_place(chain, file, chain.fixed)) return;
-    uint32_t limit = function_.isa.files[file].is_memory() ? kNoRegister - 2 : limits_[file];
+    const uint32_t limit = limits_[file];
+    if (chain.fixed + chain.width <= limit && try_place(chain, file, chain.fixed)) return;
     for (uint32_t base = chain.phase; base + chain.width <= limit; base += chain.alignment) {
       if (try_place(chain, file, base)) return;
     }
-    if (chain.pinned || function_.isa.files[file].is_memory()) throw Exhausted{file};
+    if (chain.pinned) throw Exhausted{file};
   }
 
   bool try_place(const Chain& chain, File file, uint32_t base) {

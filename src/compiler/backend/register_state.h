@@ -52,6 +52,14 @@ class RegisterState {
     free_[value.file()][reg] = usable_[value.file()][reg];
   }
 
+  void clear() {
+    for (File file = 0; file < kMaxFiles; ++file) {
+      for (unsigned reg = 0; reg < limit(file); ++reg)
+        registers_[std::exchange(holders_[file][reg], {}).index()] = kNoRegister;
+    }
+    free_ = usable_;
+  }
+
  private:
   PerFile limits_;
   std::vector<uint16_t> registers_;

@@ -2,7 +2,6 @@
 // keep within a register budget.
 #include <algorithm>
 
-
 #include "compiler/backend/control_flow.h"
 #include "compiler/backend/dependences.h"
 #include "compiler/backend/liveness.h"
@@ -11,13 +10,13 @@
 namespace tessera::backend {
 namespace {
 
-
 // How many ready instructions are weighed at each step, which keeps huge blocks linear.
 constexpr size_t kWindow = 96;
 
 class Scheduler {
  public:
-  Scheduler(const Function& function, const PerFile& limits) : function_(function), liveness_(function), graph_(function), live_(function) {
+  Scheduler(const Function& function, const PerFile& limits)
+      : function_(function), liveness_(function), graph_(function), live_(function, liveness_) {
     file_count_ = static_cast<File>(function.isa.files.size());
     for (File file = 0; file < file_count_; ++file) {
       const RegisterFile& description = function.isa.files[file];
@@ -36,10 +35,10 @@ class Scheduler {
       for (File file = 0; file < file_count_; ++file) budget_[file] = capacities_[file] * eighths / 8;
       order_block(block);
       uint64_t candidate = shortage(block, order_);
-      if (candidate < best ) {
+      if (candidate < best) {
         block.instructions = order_;
         best = candidate;
-        }
+      }
       if (best == 0) return;
     }
   }
@@ -47,7 +46,7 @@ class Scheduler {
  private:
   // Registers lacking, summed over the instructions: an estimate of the spill code.
   uint64_t shortage(const Block& block, std::span<Instruction* const> code) {
-    liveness_.live_out(block, live_);
+    live_.seek_exit(block);
     uint64_t total = 0;
     for (size_t i = code.size(); i-- > 0;) {
       PerFile demand = step_backward(function_, *code[i], live_);
@@ -58,9 +57,9 @@ class Scheduler {
   }
 
   void order_block(const Block& block) {
-    liveness_.live_out(block, live_);
+    live_.seek_exit(block);
     waiting_for_ = graph_.follower_counts;
-    
+
     order_.resize(code_.size());
     ready_.assign(1, static_cast<uint32_t>(code_.size() - 1));
     for (size_t position = code_.size(); position-- > 0;) {
@@ -109,17 +108,16 @@ class Scheduler {
     for_each_value(instruction.results(), [&](Value value) { live_.erase(value); });
     for_each_value(instruction.sources(), [&](Value value) { live_.insert(value); });
     for (DependenceGraph::Edge edge : graph_.edges(node)) {
-      
       if (--waiting_for_[edge.earlier] != 0) continue;
       ready_.insert(std::lower_bound(ready_.begin(), ready_.end(), edge.earlier), edge.earlier);
     }
   }
 
   const Function& function_;
-  
+
   Liveness liveness_;
   DependenceGraph graph_;
-  ValueSet live_;
+  LiveSet live_;
   File file_count_;
   PerFile capacities_{};
   PerFile budget_{};

@@ -20,6 +20,12 @@ constexpr uint32_t kSoon = 100;
 struct Resident {
   Value value;
   Value name;
+  bool lives_on;  // At an exit: it is more than an argument.
+};
+
+struct NextUse {
+  Value value;
+  uint32_t distance;
 };
 
 struct Record {
@@ -37,11 +43,11 @@ class Spiller {
   Spiller(Function& function, const Liveness& liveness, std::span<const PerFile> demands, File file,
           uint32_t capacity)
       : function_(function),
-        liveness_(liveness),
+        live_(function, liveness),
         demands_(demands),
         file_(file),
         capacity_(capacity),
-        uses_(function, liveness, file),
+        uses_(function, file),
         records_(function.value_count()),
         resident_(function),
         wanted_(function),
@@ -52,9 +58,11 @@ class Spiller {
     for (Block* block : function_.blocks) {
       block_ = block;
       uses_.enter(*block);
+      deaths_.find(*block, live_, 1U << file_);
       choose_entry();
       entries_[block->index] = save();
       walk_block();
+      live_.seek(Liveness::exit(*block));
       exits_[block->index] = save();
     }
     for (Block* block : function_.blocks) {
@@ -83,7 +91,8 @@ class Spiller {
   std::vector<Resident> save() {
     std::vector<Resident> state;
     state.reserve(resident_.values().size());
-    for (Value value : resident_.values()) state.push_back({value, record(value).name});
+    for (Value value : resident_.values())
+      state.push_back({value, record(value).name, live_.contains(value)});
     return state;
   }
 
@@ -103,14 +112,15 @@ class Spiller {
     record(value).evictions = common_dominator(record(value).evictions, block_);
   }
 
-  // What the instruction at `position` reads stays.
-  void make_room(uint32_t count, uint32_t position) {
+  // What the instruction at `position` reads stays, unless the room is for the one before it.
+  void make_room(uint32_t count, uint32_t position, bool after = false) {
     while (free_count() < count) {
       Value victim;
       uint64_t farthest = 0;
       for (Value value : resident_.values()) {
         // Recomputing needs no store and no memory.
-        uint64_t distance = uint64_t{uses_.next(value) - position} * (record(value).recipe ? 4 : 1);
+        uint64_t distance =
+            (uint64_t{uses_.distance(value, position)} + after) * (record(value).recipe ? 4 : 1);
         if (distance <= farthest || function_.is_pinned(value)) continue;
         farthest = distance;
         victim = value;
@@ -132,14 +142,25 @@ class Spiller {
     admit(value, name);
   }
 
+  void nominate(Value value) {
+    if (!wanted_.insert(value)) return;
+    record(value).votes = 0;
+    candidates_.push_back({value, uses_.distance(value, 0)});
+  }
+
   void choose_entry() {
+    wanted_.clear();
+    candidates_.clear();
     for (Value parameter : block_->parameters) {
-      if (is_ours(parameter)) record(parameter).home = block_;
+      if (!is_ours(parameter)) continue;
+      record(parameter).home = block_;
+      nominate(parameter);
     }
-    std::span<const NextUse> live = uses_.at_entry(*block_);
-    candidates_.assign(live.begin(), live.end());
     uint32_t voters = count_votes();
     if (is_loop_header(*block_)) {
+      for (Value value : live_.values()) {
+        if (is_ours(value)) nominate(value);
+      }
       choose_for_loop();
     } else {
       choose_for_join(voters);
@@ -166,7 +187,6 @@ class Spiller {
 
   // Each earlier predecessor votes for what it brings in registers, cold ones only if there are no others.
   uint32_t count_votes() {
-    for (NextUse use : candidates_) record(use.value).votes = 0;
     std::span<Block* const> predecessors = block_->predecessors;
     bool any_hot = std::any_of(predecessors.begin(), predecessors.end(), [&](const Block* predecessor) {
       return !predecessor->cold && predecessor->index < block_->index;
@@ -176,7 +196,11 @@ class Spiller {
       if (predecessor->index >= block_->index || (any_hot && predecessor->cold)) continue;
       ++voters;
       restore(exits_[predecessor->index]);
-      for (Value value : resident_.values()) ++record(value).votes;
+      for (Value value : resident_.values()) {
+        if (!live_.contains(value)) continue;
+        nominate(value);
+        ++record(value).votes;
+      }
       for (size_t i = 0; i < predecessor->arguments.size(); ++i) {
         Value argument = predecessor->arguments[i];
         if (is_ours(argument) && (resident_.contains(argument) || record(argument).recipe)) {
@@ -230,7 +254,7 @@ class Spiller {
   void walk_block() {
     code_.clear();
     for (Value parameter : block_->parameters) {
-      if (is_ours(parameter)) release_if_dead(parameter);
+      if (!live_.contains(parameter)) resident_.erase(parameter);
     }
     for (uint32_t position = 0; position < block_->instructions.size(); ++position) {
       visit(*block_->instructions[position], position);
@@ -238,40 +262,34 @@ class Spiller {
     block_->instructions = code_;
   }
 
-  void release_if_dead(Value value) {
-    if (uses_.next(value) == NextUses::kNever) resident_.erase(value);
-  }
-
   void visit(Instruction& instruction, uint32_t position) {
     int folded = choose_folded_source(instruction);
-    read_.clear();
     for (int i = 0; i < instruction.source_count; ++i) {
       for (Value value : instruction.source(i).values()) {
         if (!is_ours(value) || i == folded) continue;
-        read_.push_back(value);
         if (resident_.contains(value)) continue;
         make_room(1, position);
         reload(value);
       }
     }
     make_room(early_results(function_, instruction)[file_], position);
-    uses_.pass(instruction);
     if (folded >= 0) instruction.source(folded).value = twin(instruction.source(folded).value);
     for_each_value(instruction.sources(), [&](Value& value) {
       if (is_ours(value)) value = record(value).name;
     });
-    for (Value value : read_) release_if_dead(value);
+    const std::span<const Value> dying = deaths_.next();
+    for (Value value : dying) resident_.erase(value);
 
     uint32_t result_count = 0;
     for_each_value(instruction.results(), [&](Value value) { result_count += is_ours(value); });
-    make_room(result_count, position);
+    make_room(result_count, position + 1, true);
     for_each_value(instruction.results(), [&](Value value) {
       if (!is_ours(value)) return;
       record(value).home = block_;
       if (is_rematerializable(instruction)) record(value).recipe = &instruction;
       admit(value, value);
-      release_if_dead(value);
     });
+    for (Value value : dying) resident_.erase(value);
     code_.push_back(&instruction);
   }
 
@@ -306,8 +324,8 @@ class Spiller {
     for (Value& argument : from.arguments) {
       if (is_ours(argument)) argument = name_of(argument);
     }
-    for (Value value : liveness_.live_in(to)) {
-      if (resident_.contains(value) && !wanted_.contains(value)) evict(value);
+    for (Resident resident : exits_[from.index]) {
+      if (resident.lives_on && !wanted_.contains(resident.value)) evict(resident.value);
     }
     from.instructions.insert(from.instructions.end() - 1, code_.begin(), code_.end());
   }
@@ -404,7 +422,8 @@ class Spiller {
   }
 
   Function& function_;
-  const Liveness& liveness_;
+  LiveSet live_;
+  Deaths deaths_;
   std::span<const PerFile> demands_;
   File file_;
   uint32_t capacity_;
@@ -416,7 +435,6 @@ class Spiller {
   std::vector<std::vector<Resident>> entries_;
   std::vector<std::vector<Resident>> exits_;
   std::vector<NextUse> candidates_;
-  std::vector<Value> read_;
   std::vector<Instruction*> code_;
   Block* block_ = nullptr;
 };

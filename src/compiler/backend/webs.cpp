@@ -22,9 +22,12 @@ Webs::Webs(Function& function, const Liveness& liveness) : webs(function.value_c
     uint32_t end = block_start_;
     block_start_ -= points_in(block);
     weight_ = block.cold ? 0 : static_cast<uint8_t>(std::min(block.loop_depth, 100U) + 1);
-    liveness.live_out(block, live);
+    for (Value value : liveness.changes(Liveness::exit(block) + 1)) {
+      live.contains(value) ? close(value, end, live) : open(value, end, live);
+    }
     scan(block, end, live);
   }
+  while (!live.values().empty()) close(live.values().back(), 0, live);
   std::reverse(affinities_.begin(), affinities_.end());
   std::stable_sort(affinities_.begin(), affinities_.end(), [](const Affinity& a, const Affinity& b) {
     return a.weight != b.weight ? a.weight > b.weight : a.reason < b.reason;
@@ -32,10 +35,9 @@ Webs::Webs(Function& function, const Liveness& liveness) : webs(function.value_c
   for (const Affinity& affinity : affinities_) coalesce(affinity);
 }
 
-// A live value's first segment reaches back to the start of the block until its definition trims it.
 void Webs::scan(const Block& block, uint32_t end, ValueSet& live) {
-  for (Value value : live.values()) prepend(value.index(), block_start_, end);
   for (size_t i = 0; i < block.arguments.size(); ++i) {
+    open(block.arguments[i], end, live);
     add_affinity(Reason::argument, block.successors[0]->parameters[i], block.arguments[i]);
   }
   for (size_t i = block.instructions.size(); i-- > 0;) {
@@ -44,13 +46,14 @@ void Webs::scan(const Block& block, uint32_t end, ValueSet& live) {
     scan_results(instruction, point, live);
     for_each_value(instruction.sources(), [&](Value value) {
       mention(value);
-      if (live.insert(value)) prepend(value.index(), block_start_, point + 1);
+      open(value, point + 1, live);
     });
     note_affinities(instruction, point);
   }
   for (Value parameter : block.parameters) {
     mention(parameter).carried = true;
-    if (!live.contains(parameter)) prepend(parameter.index(), block_start_, block_start_ + 1);
+    open(parameter, block_start_ + 1, live);
+    close(parameter, block_start_, live);
   }
 }
 
@@ -60,9 +63,9 @@ void Webs::scan_results(const Instruction& instruction, uint32_t point, ValueSet
     uint32_t start = result.early_clobber && !tied_source(instruction, i) ? point : point + 1;
     std::span<const Value> values = result.values();
     for (unsigned j = 0; j < values.size(); ++j) {
-      Web& web = mention(values[j]);
-      if (!live.erase(values[j])) prepend(values[j].index(), start, point + 2);
-      segments[web.segments].start = start;
+      mention(values[j]);
+      open(values[j], point + 2, live);
+      close(values[j], start, live);
       if (result.width == 1) continue;
       link(values[j].index(), j ? values[j - 1].index() : kNone, j,
            tuple_alignment(function_.isa.files[result.file()], result.width));
@@ -110,14 +113,17 @@ Webs::Web& Webs::mention(Value value) {
   return web;
 }
 
-void Webs::prepend(uint32_t web, uint32_t start, uint32_t end) {
-  uint32_t& first = webs[web].segments;
-  if (first != kNone && segments[first].start <= end) {
-    segments[first].start = start;
-  } else {
-    segments.push_back({start, end, first});
-    first = static_cast<uint32_t>(segments.size() - 1);
-  }
+// The scan runs backwards, so a segment's start is known only when it is closed.
+void Webs::open(Value value, uint32_t end, ValueSet& live) {
+  uint32_t& first = webs[value.index()].segments;
+  if (!live.insert(value) || (first != kNone && segments[first].start <= end)) return;
+  segments.push_back({end, end, first});
+  first = static_cast<uint32_t>(segments.size() - 1);
+}
+
+void Webs::close(Value value, uint32_t start, ValueSet& live) {
+  live.erase(value);
+  segments[webs[value.index()].segments].start = start;
 }
 
 void Webs::link(uint32_t web, uint32_t below, unsigned position, unsigned alignment) {

@@ -64,7 +64,8 @@ class Webs {
   void note_affinities(Instruction& instruction, uint32_t point);
   void add_affinity(Reason reason, Value a, Value b);
   Web& mention(Value value);
-  void prepend(uint32_t web, uint32_t start, uint32_t end);
+  void open(Value value, uint32_t end, ValueSet& live);
+  void close(Value value, uint32_t start, ValueSet& live);
   void link(uint32_t web, uint32_t below, unsigned position, unsigned alignment);
 
   void coalesce(const Affinity& affinity);
