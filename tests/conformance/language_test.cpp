@@ -240,9 +240,13 @@ void expect_assembly(std::string_view body, const std::function<uint32_t(uint32_
   std::ranges::transform(values, expected.begin(), twin);
   run(concat(R"(OpCapability Shader
                 OpCapability VariablePointers
+                OpCapability Int64
+                OpCapability SignedZeroInfNanPreserve
+                %glsl = OpExtInstImport "GLSL.std.450"
                 OpMemoryModel Logical GLSL450
                 OpEntryPoint GLCompute %main "main" %buffer %index %first %second
                 OpExecutionMode %main LocalSize 64 1 1
+                OpExecutionMode %main SignedZeroInfNanPreserve 32
                 OpDecorate %index BuiltIn LocalInvocationIndex
                 OpDecorate %Words ArrayStride 4
                 OpDecorate %Block Block
@@ -256,6 +260,10 @@ void expect_assembly(std::string_view body, const std::function<uint32_t(uint32_
                 %c0 = OpConstant %uint 0
                 %c1 = OpConstant %uint 1
                 %c9 = OpConstant %uint 9
+                %c31 = OpConstant %uint 31
+                %float = OpTypeFloat 32
+                %long = OpTypeInt 64 1
+                %far_down = OpConstant %long -4294967296
                 %Words = OpTypeRuntimeArray %uint
                 %Block = OpTypeStruct %Words
                 %block_pointer = OpTypePointer StorageBuffer %Block
@@ -321,6 +329,26 @@ CASE("language.assembly.variable_pointers") {
                      %loaded = OpLoad %uint %chosen
                      %result = OpSelect %uint %is_null %c0 %loaded)",
                   [](uint32_t x) { return x < 9 ? 1 : 9; });
+}
+
+CASE("language.assembly.negative_zero_is_less_when_zeros_matter") {
+  expect_assembly(R"(%sign = OpShiftLeftLogical %uint %x %c31
+                     %zero = OpBitcast %float %sign
+                     %other = OpFNegate %float %zero
+                     %least = OpExtInst %float %glsl FMin %zero %other
+                     %greatest = OpExtInst %float %glsl NMax %zero %other
+                     %low = OpBitcast %uint %least
+                     %high = OpBitcast %uint %greatest
+                     %flag = OpShiftRightLogical %uint %high %c31
+                     %result = OpIAdd %uint %low %flag)",
+                  [](uint32_t) { return 0x80000000; });
+}
+
+CASE("language.assembly.a_wide_exponent_is_not_truncated") {
+  expect_assembly(R"(%real = OpConvertUToF %float %x
+                     %scaled = OpExtInst %float %glsl Ldexp %real %far_down
+                     %result = OpConvertFToU %uint %scaled)",
+                  [](uint32_t) { return 0; });
 }
 
 CASE("language.assembly.untyped_pointers") {

@@ -64,6 +64,8 @@ constexpr Operation kOperations[] = {
      [](const View& v) { return v.sum(v.self & ~3U, (v.self | 3) + 1); }},
     {"shuffle_f64", "READ(x % SIZE, uint(subgroupShuffle(double(x), x % SIZE)))",
      [](const View& v) { return v.read(v.values[v.self] % v.size); }},
+    {"broadcast_among_some", "SELF < 2 ? 0 : READ(2, subgroupBroadcast(x, min(SELF, 2)))",
+     [](const View& v) { return v.self < 2 ? 0 : v.read(2); }},
     {"shuffle_up", "READ(SELF - 3, subgroupShuffleUp(x, 3))",
      [](const View& v) { return v.read(v.self - 3); }},
     {"rotate", "READ((SELF + 37) % SIZE, subgroupRotate(x, 37))",

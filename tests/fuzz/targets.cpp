@@ -40,7 +40,9 @@ bool compiles(Input kind, std::span<const uint8_t> input) {
   } catch (const CompileError& error) {
     const std::string_view message = error.what();
     const bool is_inputs_fault = kind == Input::ir && message.starts_with("invalid IR:");
-    if (message.starts_with("invalid ") && !is_inputs_fault) throw std::logic_error(error.what());
+    const bool is_unlowered = kind == Input::spirv && message.find("has no instruction") != message.npos;
+    if ((message.starts_with("invalid ") && !is_inputs_fault) || is_unlowered)
+      throw std::logic_error(error.what());
     return false;
   }
 }

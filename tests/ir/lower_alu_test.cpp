@@ -300,6 +300,7 @@ TEST_F(LowerAlu, SpecialValues) {
   EXPECT_EQ(lowered(Op::ftanh, 1e30), 1);
   EXPECT_EQ(lowered(Op::ftanh, -1e30), -1);
   EXPECT_EQ(lowered(Op::fatan2, 0, 0), 0);
+  EXPECT_NEAR(lowered(Op::fatan2, HUGE_VAL, -HUGE_VAL), 2.356194, 2e-6);
   EXPECT_EQ(lowered(Op::fmod, -5.5, 2), 0.5);
   EXPECT_EQ(lowered(Op::frem, -5.5, 2), -1.5);
   EXPECT_LE(std::fabs(lowered(Op::fsin, 1e20)), 1);

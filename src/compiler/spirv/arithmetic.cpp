@@ -107,6 +107,11 @@ void read_componentwise(Reader& r, const Componentwise& rule) {
   define_componentwise(r, rule.op, rule.operands, 0, rule.swaps, rule.inverts);
 }
 
+Value exponent_word(ir::Builder& b, Value exponent) {
+  if (exponent->type == Scalar::i64) exponent = b.imin(b.imax(exponent, INT32_MIN), INT32_MAX);
+  return b.i2i(Scalar::i32, exponent);
+}
+
 Op narrowing_op(const Reader& r) {
   const Decorations& decorations = r.module.decorations(r.in.result);
   const uint32_t rounding = decorations.find(spv::DecorationFPRoundingMode).value_or(spv::FPRoundingModeRTE);
@@ -340,7 +345,8 @@ void define_componentwise(Reader& r, Op op, Class expected, uint32_t first, bool
     Value args[4];
     for (size_t i = 0; i < declared.size(); ++i) {
       args[i] = operands[i][component % operands[i].size()];
-      if (is_count(i)) args[i] = r.b.alu(op == Op::fldexp ? Op::i2i : Op::u2u, {args[i]}, Scalar::i32);
+      if (is_count(i))
+        args[i] = op == Op::fldexp ? exponent_word(r.b, args[i]) : r.b.u2u(Scalar::i32, args[i]);
     }
     if (swaps) std::swap(args[0], args[1]);
     Value value = r.b.alu(op, ValueSpan(args, declared.size()));

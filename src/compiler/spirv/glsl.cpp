@@ -49,10 +49,7 @@ std::optional<Op> float_op(uint32_t instruction) {
     case GLSLstd450Log2: return Op::flog2;
     case GLSLstd450Sqrt: return Op::fsqrt;
     case GLSLstd450InverseSqrt: return Op::frsq;
-    case GLSLstd450FMin:
-    case GLSLstd450NMin: return Op::fmin;
-    case GLSLstd450FMax:
-    case GLSLstd450NMax: return Op::fmax;
+
     case GLSLstd450Fma: return Op::ffma;
     case GLSLstd450Ldexp: return Op::fldexp;
     default: return std::nullopt;
@@ -95,8 +92,36 @@ void define_map(Reader& r, uint32_t count, Class expected, FunctionRef<Value(Val
   }));
 }
 
-void clamp(Reader& r, Class expected, Op max, Op min) {
-  define_map(r, 3, expected, [&](Value x, Value low, Value high) { return r.b.alu(min, {r.b.alu(max, {x, low}), high}); });
+void clamp(Reader& r, Op max, Op min) {
+  define_map(r, 3, Class::integer, [&](Value x, Value low, Value high) {
+    return r.b.alu(min, {r.b.alu(max, {x, low}), high});
+  });
+}
+
+// Equal floats differ at most in the sign of a zero, and then the negative one is the less.
+Value order_zeros(Builder& b, Op op, Value x, Value y, Value unless_equal) {
+  const Scalar bits = ir::integer_of_size(x->type.bits());
+  Value merged = b.alu(op == Op::fmin ? Op::ior : Op::iand, {b.bitcast(bits, x), b.bitcast(bits, y)});
+  Value equal = b.feq(x, y);
+  return b.select(equal, b.bitcast(x->type.scalar, merged), unless_equal);
+}
+
+// Applies each op in turn to the first operand and the next one.
+void bound(Reader& r, std::initializer_list<Op> ops, bool nan_loses) {
+  Builder& b = r.b;
+  const std::array<Leaves, 3> in = alike(r, 1 + ops.size());
+  const bool zeros_matter = any(b.mode & Mode::keep_specials);
+  if (nan_loses) b.mode = b.mode | Mode::keep_specials;
+  r.define(map(r, in[0].size(), [&](size_t i) {
+    Value value = in[0][i];
+    const Leaves* next = &in[1];
+    for (Op op : ops) {
+      Value limit = (*next++)[i];
+      Value bounded = b.alu(op, {value, limit});
+      value = zeros_matter ? order_zeros(b, op, value, limit, bounded) : bounded;
+    }
+    return value;
+  }));
 }
 
 void times(Reader& r, double factor) {
@@ -241,23 +266,30 @@ Value square_matrix(Reader& r) {
 void read_glsl(Reader& r, uint32_t instruction) {
   Builder& b = r.b;
   constexpr Class kFloat = Class::floating;
-  if (instruction >= GLSLstd450NMin && instruction <= GLSLstd450NClamp) b.mode = Mode::keep_specials;
+
   if (const std::optional<Op> op = float_op(instruction)) return define_componentwise(r, *op, kFloat, kX);
-  if (const std::optional<Op> op = integer_op(instruction)) return define_componentwise(r, *op, Class::integer, kX);
+  if (const std::optional<Op> op = integer_op(instruction))
+    return define_componentwise(r, *op, Class::integer, kX);
   switch (instruction) {
     case GLSLstd450Radians: return times(r, std::numbers::pi / 180);
     case GLSLstd450Degrees: return times(r, 180 / std::numbers::pi);
-    case GLSLstd450FClamp:
-    case GLSLstd450NClamp: return clamp(r, kFloat, Op::fmax, Op::fmin);
-    case GLSLstd450UClamp: return clamp(r, Class::integer, Op::umax, Op::umin);
-    case GLSLstd450SClamp: return clamp(r, Class::integer, Op::imax, Op::imin);
-    case GLSLstd450FMix: return define_map(r, 3, kFloat, [&](Value x, Value y, Value a) { return mix(b, x, y, a); });
+    case GLSLstd450FMin: return bound(r, {Op::fmin}, false);
+    case GLSLstd450NMin: return bound(r, {Op::fmin}, true);
+    case GLSLstd450FMax: return bound(r, {Op::fmax}, false);
+    case GLSLstd450NMax: return bound(r, {Op::fmax}, true);
+    case GLSLstd450FClamp: return bound(r, {Op::fmax, Op::fmin}, false);
+    case GLSLstd450NClamp: return bound(r, {Op::fmax, Op::fmin}, true);
+    case GLSLstd450UClamp: return clamp(r, Op::umax, Op::umin);
+    case GLSLstd450SClamp: return clamp(r, Op::imax, Op::imin);
+    case GLSLstd450FMix:
+      return define_map(r, 3, kFloat, [&](Value x, Value y, Value a) { return mix(b, x, y, a); });
     case GLSLstd450Step:
       return define_map(r, 2, kFloat, [&](Value edge, Value x, Value) {
         return b.select(b.flt(x, edge), b.literal(x->type.scalar, 0.0), 1.0);
       });
     case GLSLstd450SmoothStep:
-      return define_map(r, 3, kFloat, [&](Value low, Value high, Value x) { return smooth_step(b, low, high, x); });
+      return define_map(r, 3, kFloat,
+                        [&](Value low, Value high, Value x) { return smooth_step(b, low, high, x); });
     case GLSLstd450Modf: return split(r, true, false);
     case GLSLstd450ModfStruct: return split(r, true, true);
     case GLSLstd450Frexp: return split(r, false, false);
@@ -307,11 +339,13 @@ void read_extended(Reader& r) {
   const uint32_t instruction = r.in[1];
   r.spend(set.size() / 4);
   if (set == "GLSL.std.450") return read_glsl(r, instruction);
-  if (set == "NonSemantic.DebugPrintf" && instruction == NonSemanticDebugPrintfDebugPrintf) return read_printf(r);
+  if (set == "NonSemantic.DebugPrintf" && instruction == NonSemanticDebugPrintfDebugPrintf)
+    return read_printf(r);
   if (set == "NonSemantic.Shader.DebugInfo.100" && instruction == NonSemanticShaderDebugInfo100DebugLine) {
     return r.set_line(r.in);
   }
-  if (!set.starts_with("NonSemantic.")) r.in.fail(concat("the instruction set \"", set, "\" is not supported"));
+  if (!set.starts_with("NonSemantic."))
+    r.in.fail(concat("the instruction set \"", set, "\" is not supported"));
 }
 
 }  // namespace tessera::spirv

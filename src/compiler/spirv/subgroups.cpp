@@ -49,6 +49,8 @@ void define_map(Reader& r, uint32_t index, Class expected, FunctionRef<Value(Val
 
 void read_arithmetic(Reader& r, const Arithmetic& arithmetic) {
   ir::Builder& b = r.b;
+  // Here a NaN always loses to a number.
+  if (arithmetic.op == Op::fmin || arithmetic.op == Op::fmax) b.mode = ir::Mode::keep_specials;
   set_float_mode(r, r.result_type().ir.scalar);
   define_map(r, 2, arithmetic.operand, [&](Value value) {
     switch (r.in[1]) {
@@ -66,7 +68,15 @@ void read_arithmetic(Reader& r, const Arithmetic& arithmetic) {
 }
 
 void exchange(Reader& r, const ir::Operation& operation, uint32_t operand, Value index) {
-  define_map(r, operand, Class::any, [&](Value value) { return r.b.emit(operation, value->type, {value, index}); });
+  define_map(r, operand, Class::any, [&](Value value) {
+    return r.b.emit(operation, value->type, {value, index});
+  });
+}
+
+// Inactive invocations may hold another index, so only analysis can tell that one is uniform.
+void broadcast(Reader& r, uint32_t operand) {
+  Value index = r.word(operand + 1);
+  exchange(r, {index->is_constant() ? Op::read_invocation : Op::shuffle}, operand, index);
 }
 
 void read_first(Reader& r, uint32_t operand) {
@@ -103,7 +113,7 @@ bool read_unscoped(Reader& r) {
   switch (r.in.opcode) {
     case spv::OpSubgroupBallotKHR: define_whole(r, b.ballot(kBallot, predicate())); break;
     case spv::OpSubgroupFirstInvocationKHR: read_first(r, 0); break;
-    case spv::OpSubgroupReadInvocationKHR: exchange(r, {Op::read_invocation}, 0, r.word(1)); break;
+    case spv::OpSubgroupReadInvocationKHR: broadcast(r, 0); break;
     case spv::OpSubgroupAllKHR: r.define(b.vote_all(predicate())); break;
     case spv::OpSubgroupAnyKHR: r.define(b.vote_any(predicate())); break;
     case spv::OpSubgroupAllEqualKHR: all_equal(r, 0); break;
@@ -122,7 +132,7 @@ bool read_scoped(Reader& r) {
     case spv::OpGroupNonUniformAll: r.define(b.vote_all(predicate())); break;
     case spv::OpGroupNonUniformAny: r.define(b.vote_any(predicate())); break;
     case spv::OpGroupNonUniformAllEqual: all_equal(r, 1); break;
-    case spv::OpGroupNonUniformBroadcast: exchange(r, {Op::read_invocation}, 1, r.word(2)); break;
+    case spv::OpGroupNonUniformBroadcast: broadcast(r, 1); break;
     case spv::OpGroupNonUniformBroadcastFirst: read_first(r, 1); break;
     case spv::OpGroupNonUniformBallot: define_whole(r, b.ballot(kBallot, predicate())); break;
     case spv::OpGroupNonUniformInverseBallot: r.define(b.inverse_ballot(ballot_operand(r, 1))); break;

@@ -136,7 +136,8 @@ Pointer global_variable(Reader& r, const Instruction& variable, const Type& type
     const uint32_t size = is_whole_pointer ? 2 * type.size : type.size;
     found->second = r.add_variable(space, size, align, r.module.name(variable.result));
     r.used_globals.push_back(variable.result);
-    if (space == Space::shared && is_decorated(r, without_arrays(type), spv::DecorationBlock)) {
+    if (space == Space::shared && is_decorated(r, without_arrays(type), spv::DecorationBlock) &&
+        r.module.decorations(variable.result).has(spv::DecorationAliased)) {
       r.shader.variables.back().alias_group = kExplicitLayoutGroup;
     }
   }

@@ -88,6 +88,7 @@ Value first_quadrant_angle(Builder& b, Value y, Value x) {
   Value is_steep = b.flt(x, y);
   Value less = b.select(is_steep, x, y);
   Value t = b.fdiv(less, b.select(is_steep, y, x));
+  if (any(b.mode & Mode::keep_specials)) t = b.select(b.feq(less, HUGE_VAL), 1.0, t);
   t = b.select(b.feq(less, 0.0), 0.0, t);
   Value slope =
       polynomial(b, b.fmul(t, t),
@@ -99,7 +100,7 @@ Value first_quadrant_angle(Builder& b, Value y, Value x) {
 Value angle_of(Builder& b, Value y, Value x) {
   Value height = b.fabs(y);
   Value angle = first_quadrant_angle(b, height, b.fabs(x));
-  Value is_left = b.flt(x, 0.0);
+  Value is_left = b.ilt(b.bitcast(Scalar::i32, x), 0);
   return with_sign(b, b.select(is_left, b.fsub(pi, angle), angle), y);
 }
 

@@ -109,8 +109,7 @@ Value among_active(const Subgroup& s, const Instr* instr) {
 
 Value lower_scan(const Subgroup& s, const Instr* instr) {
   Builder& b = s.b;
-  // Vulkan has a NaN lose to any number here.
-  if (instr->alu_op() == Op::fmin || instr->alu_op() == Op::fmax) b.mode = b.mode | Mode::keep_specials;
+
   if (instr->type == Scalar::boolean) return from_ballot(s, instr);
   if (Value native = from_native(s, instr)) return native;
   if (s.is_full) return among_all(s, instr);
