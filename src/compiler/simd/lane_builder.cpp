@@ -4,8 +4,6 @@
 #include <vector>
 
 #include "compiler/ir/evaluate.h"
-#include "compiler/ir/walk.h"
-#include "compiler/simd/passes.h"
 #include "util/bits.h"
 
 namespace tessera::simd {
@@ -145,10 +143,5 @@ Value LaneBuilder::either(Value a, Value b) {
 }
 
 Value LaneBuilder::opposite(Value mask) { return mask->op == Op::inot ? mask->arg(0) : inot(mask); }
-
-bool fold_lanes(Shader& shader, uint32_t lanes) {
-  LaneBuilder b(shader, lanes);
-  return rewrite(shader, [&](Builder&, Instr* instr) { return b.folded(instr); });
-}
 
 }  // namespace tessera::simd

@@ -5,6 +5,7 @@ compiler_sources += files(
   'cross_lane.cpp',
   'divergence.cpp',
   'end_loops_early.cpp',
+  'fold_lanes.cpp',
   'homes.cpp',
   'interleave_locals.cpp',
   'interleave_slices.cpp',
@@ -17,6 +18,7 @@ compiler_sources += files(
   'simd.cpp',
   'slice_loops.cpp',
   'split_lanes.cpp',
+  'split_sums.cpp',
   'wide_subgroups.cpp',
   'windows.cpp',
 )

@@ -45,11 +45,14 @@ bool lower_atomics(ir::Shader& shader, const Capabilities& caps);
 // Turns gathers and scatters into whole-vector accesses and permutes where the addresses allow.
 bool lower_accesses(ir::Shader& shader, const Capabilities& caps);
 
-// Folds ops on constant vectors.
+// Folds ops on constant vectors, and shortens networks of constant permutes.
 bool fold_lanes(ir::Shader& shader, uint32_t lanes);
 
 // Repeats the body for `run_length` workgroups, `merged` at a time.
 bool loop_over_workgroups(ir::Shader& shader, uint32_t merged);
+
+// Splits long chains of float additions that nothing else could overlap with.
+bool split_sums(ir::Shader& shader);
 
 // Ends a loop at the first iteration from which on it has nothing to do. Reads Mode::no_wrap.
 bool end_loops_early(ir::Shader& shader);

@@ -29,6 +29,7 @@ void vectorize(Compilation& c) {
   c.run("fold-lanes", fold_lanes, lanes);
   c.run("loop-over-workgroups", loop_over_workgroups, merged);
   opt::optimize(c);
+  c.run("split-sums", split_sums);
   c.run("drop-safe-limits", drop_safe_limits);
   c.run("end-loops-early", end_loops_early);
 }
