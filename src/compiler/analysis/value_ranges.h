@@ -35,6 +35,8 @@ class ValueRanges {
   // Whether an iadd, imul or ishl is known to give its true unsigned result.
   bool cannot_wrap(const ir::Instr* instr) const;
 
+  bool has_one_continue(const ir::Instr* loop) const { return continues_[loop] == 1; }
+
  private:
   struct Narrowing {
     ir::Value value;

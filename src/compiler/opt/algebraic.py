@@ -107,6 +107,8 @@ for equality in (op.ieq, op.ine):
     rule(equality(op.select(a, j, k), c), op.select(a, equality(j, c), equality(k, c)), "c->is_constant()")
 
 # Selects.
+for scale in (op.ishl, op.imul):
+    rule(scale(op.select(a, j, k), c), op.select(a, scale(j, c), scale(k, c)), "c->is_constant()")
 rule(op.select(a, b, b), b)
 rule(op.select(a, b, c), b, "c->is_undef()")
 rule(op.select(a, b, c), c, "b->is_undef()")

@@ -55,16 +55,38 @@ bool split_shifted_sum(Shader& shader, const ValueRanges& ranges, Instr* instr) 
   return true;
 }
 
-// A term that lies wholly above the mask does not matter. It is often the part that changes in a loop.
-bool drop_masked_term(const ValueRanges& ranges, Instr* instr) {
-  const Instr *sum = instr->arg(0), *mask = instr->arg(1);
-  if (sum->op != Op::iadd || !mask->is_constant()) return false;
-  for (unsigned side = 0; side < 2; ++side) {
-    if ((ranges[sum->arg(side)].bits & low_mask(std::bit_width(mask->bits()))) != 0) continue;
-    instr->set_arg(0, sum->arg(1 - side));
-    return true;
+// A value with the same lowest `count` bits, less the terms that lie wholly above them. Those are often what
+// changes in a loop, or between its unrolled copies.
+Value lowest_bits(Builder& b, const ValueRanges& ranges, Value value, unsigned count, unsigned depth = 0) {
+  constexpr unsigned kMaxDepth = 4;
+  if (count >= 32 || depth > kMaxDepth) return value;
+  auto is_above = [&](Value term) { return (ranges[term].bits & low_mask(count)) == 0; };
+  auto operand = [&](unsigned index, unsigned bits) { return lowest_bits(b, ranges, value->arg(index), bits, depth + 1); };
+  if (value->op == Op::param && value->target()->op == Op::loop) {
+    const Instr *loop = value->target(), *last = loop->region().last;
+    if (last->op != Op::continue_ || last->target() != loop) return value;
+    const Instr* next = last->arg(value->index());
+    const bool stays = next->op == Op::iadd && next->arg(0) == value && next->arg(1)->is_constant() && is_above(next->arg(1));
+    return stays && ranges.has_one_continue(loop) ? loop->arg(value->index()) : value;
   }
-  return false;
+  if (value->op == Op::iadd) {
+    if (is_above(value->arg(0)) || is_above(value->arg(1))) return operand(is_above(value->arg(0)), count);
+    Value x = operand(0, count), y = operand(1, count);
+    return x == value->arg(0) && y == value->arg(1) ? value : b.iadd(x, y);
+  }
+  if (value->op != Op::ushr || !value->arg(1)->is_constant() || value->arg(1)->bits() >= 32) return value;
+  Value x = operand(0, count + static_cast<unsigned>(value->arg(1)->bits()));
+  return x == value->arg(0) ? value : b.ushr(x, value->arg(1));
+}
+
+bool drop_masked_terms(Shader& shader, const ValueRanges& ranges, Instr* instr) {
+  if (instr->type != Scalar::i32 || !instr->arg(1)->is_constant()) return false;
+  Builder b(shader);
+  b.stand_in_for(instr);
+  Value simpler = lowest_bits(b, ranges, instr->arg(0), std::bit_width(instr->arg(1)->bits()));
+  if (simpler == instr->arg(0)) return false;
+  instr->set_arg(0, simpler);
+  return true;
 }
 
 bool fold_alu(Shader& shader, const ValueRanges& ranges, Instr* instr) {
@@ -82,7 +104,7 @@ bool fold_alu(Shader& shader, const ValueRanges& ranges, Instr* instr) {
     instr->op = Op::iadd;
     return true;
   }
-  if (instr->op == Op::iand) return drop_masked_term(ranges, instr);
+  if (instr->op == Op::iand) return drop_masked_terms(shader, ranges, instr);
   if (instr->op == Op::ushr) return split_shifted_sum(shader, ranges, instr);
   if (unsigned_twin(instr->op) == instr->op) return false;
   for (Value arg : instr->args()) {

@@ -25,20 +25,20 @@ struct BitField {
   uint32_t mask;
 };
 
-BitField field_of(Value value) {
-  const bool by_constant = value->arg_count() == 2 && value->arg(1)->is_constant();
-  if (value->op == Op::u2u && value->arg(0)->type.bits() <= 32) {
-    BitField field = field_of(value->arg(0));
-    field.mask &= low_mask(value->type.bits());
-    return field;
+// The bits of `mask` in value >> shift, traced back as far as they are only moved.
+BitField field_of(Value value, unsigned shift, uint32_t mask) {
+  const uint64_t own = low_mask(value->type.bits()) >> shift;
+  const Value from = value->is(Trait::alu) ? value->arg(0) : nullptr;
+  mask &= own;
+  if (from == nullptr || from->type.bits() > 32) return {value, shift, mask};
+  const bool is_extended = (uint64_t{mask} << shift) > low_mask(from->type.bits());
+  if (value->op == Op::u2u || (value->op == Op::i2i && !is_extended)) return field_of(from, shift, mask);
+  if (value->arg_count() == 2 && value->arg(1)->is_constant()) {
+    const uint64_t constant = value->arg(1)->bits();
+    if (value->op == Op::iand) return field_of(from, shift, mask & (constant >> shift));
+    if (value->op == Op::ushr && shift + constant < 32) return field_of(from, shift + constant, mask);
   }
-  if (!by_constant || (value->op != Op::iand && (value->op != Op::ushr || value->arg(1)->bits() >= 32))) {
-    return {value, 0, static_cast<uint32_t>(low_mask(value->type.bits()))};
-  }
-  const BitField field = field_of(value->arg(0));
-  const auto constant = static_cast<uint32_t>(value->arg(1)->bits());
-  if (value->op == Op::iand) return {field.word, field.shift, field.mask & constant};
-  return {field.word, field.shift + constant, field.mask >> constant};
+  return {value, shift, mask};
 }
 
 bool is_conversion(const Instr* instr) {
@@ -51,8 +51,12 @@ Value convert(Builder& b, const Instr* conversion, double addend) {
     addend += static_cast<double>(integer->arg(1)->signed_value());
     integer = integer->arg(0);
   }
-  BitField field = field_of(integer);
-  const bool saves = addend != 0 || field.word->type == Scalar::i32;
+  // Flipping the sign bit of a signed field adds its weight.
+  const bool is_signed = conversion->op == Op::i2f && integer->op == Op::i2i && integer->arg(0)->type == Scalar::i8;
+  BitField field = field_of(is_signed ? integer->arg(0) : integer, 0, UINT32_MAX);
+  const uint32_t sign = is_signed ? 0x80 : 0;
+  const bool saves = addend != 0 || is_signed || field.word->type == Scalar::i32;
+  addend -= sign;
   if (!saves || std::abs(addend) > kMaxAddend || addend != std::trunc(addend) || field.mask > 0xffff) return nullptr;
 
   Value word = b.u2u(Scalar::i32, field.word);
@@ -61,8 +65,9 @@ Value convert(Builder& b, const Instr* conversion, double addend) {
     field.shift -= kMaxShift;
   }
   const double power = std::ldexp(1.0, static_cast<int>(kMantissaBits - field.shift));
-  if (field.shift + std::bit_width(field.mask) > kMantissaBits || std::abs(addend) >= power) return nullptr;
-  Value bits = b.ior(b.iand(word, field.mask << field.shift), std::bit_cast<uint32_t>(static_cast<float>(power)));
+  if (field.shift + std::bit_width(field.mask | sign) > kMantissaBits || std::abs(addend) >= power) return nullptr;
+  const uint32_t flipped = std::bit_cast<uint32_t>(static_cast<float>(power)) | sign << field.shift;
+  Value bits = b.ixor(b.iand(word, field.mask << field.shift), flipped);
   b.mode = Mode::exact;
   return b.fadd(b.bitcast(Scalar::f32, bits), addend - power);
 }

@@ -48,9 +48,11 @@ uint32_t schedule(backend::Function& function, const Occupancy& occupancy) {
   limits[kGprs] = occupancy.most_registers() - kReservedGprs;
   backend::schedule(function, limits);
   const uint32_t demand = demand_for_gprs(function);
-  limits[kGprs] = register_budget(occupancy, demand + std::max(kLeastRoom, demand / 2)) - kGaps;
+  limits[kGprs] = register_budget(occupancy, demand + std::max( kLeastRoom, demand / 2)) - kGaps;
   backend::hide_latency(function, limits);
-  return register_budget(occupancy, demand_for_gprs(function) + kGaps);
+  const uint32_t scheduled = demand_for_gprs(function), budget = register_budget(occupancy, scheduled + kGaps);
+  linger(function, budget - kGaps - (scheduled - backend::register_demand(function)[kGprs]));
+  return budget;
 }
 
 backend::Allocation allocate(const Compilation& c, backend::Function& function) {

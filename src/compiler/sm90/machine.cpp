@@ -90,7 +90,7 @@ class Flattener {
     if (from.opcode == backend::kCopy) return copy(from.result(), from.source(0));
     if (from.opcode == backend::kSwap) return swap(physical(from.result(0)), physical(from.result(1)));
 
-    const auto opcode = static_cast<Opcode>(from.opcode - backend::kFirstTargetOpcode);
+    const Opcode opcode = opcode_of(from);
     const OpcodeInfo& row = info(opcode);
     add(opcode, {}, Modifiers(from.modifiers));
     Instruction& to = program_.back();

@@ -49,12 +49,18 @@ inline bool is_truth(const Source& source, bool value) {
 constexpr backend::Opcode machine_opcode(Opcode opcode) {
   return backend::kFirstTargetOpcode + static_cast<backend::Opcode>(opcode);
 }
+inline Opcode opcode_of(const backend::Instruction& instruction) {
+  return static_cast<Opcode>(instruction.opcode - backend::kFirstTargetOpcode);
+}
 const backend::Isa& machine_isa();
 
 Kind kind_of(backend::File file);
 backend::File file_of(Kind kind);
 // Before allocation the register's number means nothing.
 Operand physical(const Source& source);
+
+// Keeps the sources of slow instructions alive for a while, where `limit` general registers allow.
+void linger(backend::Function& function, uint32_t limit);
 
 // Flattens an allocated function. `variables` is the size of the local memory that selection has used. A NOP
 // only ordered other instructions, and is dropped.

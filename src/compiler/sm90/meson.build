@@ -16,6 +16,7 @@ compiler_sources += files(
   'encoding.cpp',
   'hazards.cpp',
   'latency.cpp',
+  'linger.cpp',
   'lower_limits.cpp',
   'machine.cpp',
   'occupancy.cpp',

@@ -26,10 +26,21 @@ Source Selector::add(Source a, Source b, Source c) {
   return e_.op(Opcode::iadd3, {a, b, c});
 }
 
+Source Selector::select_dot(ir::Value instr, const Source& addend) {
+  const std::array sources{word(instr->arg(0)), word(instr->arg(1)), addend};
+  if (instr->op == Op::dot4_su) return e_.op(Opcode::idp4a, sources, Flag::is_signed);
+  return e_.commuted(Opcode::idp4a, sources, instr->op == Op::dot4_ss ? Flag::is_signed | Flag::b_signed : Modifiers());
+}
+
 // One instruction for a term and what is added to it, if there is one.
 std::optional<Source> Selector::add_to(ir::Value term, const Source& addend) {
   switch (term->op) {
     case Op::imul: return e_.commuted(Opcode::imad, {word(term->arg(0)), word(term->arg(1)), addend});
+    case Op::dot4_uu:
+    case Op::dot4_ss:
+    case Op::dot4_su:
+      if (!term->arg(2)->equals(0) || addend.modifiers != 0) return {};
+      return select_dot(term, addend);
     case Op::iadd: return add(word(term->arg(0)), word(term->arg(1)), addend);
     case Op::isub: return add(word(term->arg(0)), minus(word(term->arg(1))), addend);
     case Op::ishl:
@@ -48,7 +59,8 @@ std::optional<Source> Selector::add_to(ir::Value term, const Source& addend) {
 Source Selector::select_add(ir::Value instr) {
   const bool subtracts = instr->op == Op::isub;
   const Source a = word(instr->arg(0)), b = subtracts ? minus(word(instr->arg(1))) : word(instr->arg(1));
-  for (unsigned side = 0; side < (subtracts ? 1 : 2); ++side) {
+  // In a chain of sums, each takes its new term.
+  for (unsigned side = subtracts ? 1 : 2; side-- > 0;) {
     const ir::Value term = instr->arg(side);
     if (!absorbs(instr, term, term->op)) continue;
     if (const std::optional<Source> sum = add_to(term, side == 0 ? b : a)) return *sum;
@@ -120,10 +132,9 @@ bool Selector::select_integer(ir::Value instr) {
       return done(
           e_.op(Opcode::sgxt, {shifted, arg(2)}, Modifiers(Flag::is_signed, op == Op::ibitfield_extract)));
     }
-    case Op::dot4_uu: return done(e_.commuted(Opcode::idp4a, {arg(0), arg(1), arg(2)}));
+    case Op::dot4_uu:
     case Op::dot4_ss:
-      return done(e_.commuted(Opcode::idp4a, {arg(0), arg(1), arg(2)}, Flag::is_signed | Flag::b_signed));
-    case Op::dot4_su: return done(e_.op(Opcode::idp4a, {arg(0), arg(1), arg(2)}, Flag::is_signed));
+    case Op::dot4_su: return done(select_dot(instr, arg(2)));
     default: return false;
   }
 }

@@ -88,16 +88,21 @@ Selector::Bytes Selector::bytes_of(ir::Value value, unsigned depth) {
   return bytes;
 }
 
+// The lowest word of a u2u or an i2i.
+Selector::Bytes Selector::extended_bytes(ir::Value value, unsigned depth) {
+  Bytes bytes = bytes_of(value->arg(0), depth);
+  const unsigned size = std::min(4U, value->arg(0)->type.bytes());
+  const Byte sign{bytes[size - 1].word, static_cast<uint8_t>(bytes[size - 1].index | Byte::kSign)};
+  std::fill(bytes.begin() + size, bytes.end(), value->op == Op::i2i ? sign : Byte{immediate(0)});
+  return bytes;
+}
+
 // Empty if the instruction does more than move and clear whole bytes.
 std::optional<Selector::Bytes> Selector::moved_bytes(ir::Value value, unsigned depth) {
   const Byte zero{immediate(0)};
   if (!value->is(ir::Trait::alu) || !value->type.is_scalar() || value->type.bits() > 32) return {};
   if (value->op == Op::bitcast) return bytes_of(value->arg(0), depth);
-  if (value->op == Op::u2u) {
-    Bytes bytes = bytes_of(value->arg(0), depth);
-    for (unsigned i = value->arg(0)->type.bytes(); i < 4; ++i) bytes[i] = zero;
-    return bytes;
-  }
+  if (value->op == Op::u2u || value->op == Op::i2i) return extended_bytes(value, depth);
   if (value->type != Scalar::i32 || value->arg_count() != 2) return {};
   const ir::Value b = value->arg(1);
   if (value->op == Op::ior) {
@@ -209,12 +214,7 @@ void Selector::select_resize(ir::Value instr) {
                                    : define(instr, words(from).first(word_count(instr->type)));
   }
   Source low = words(from)[0];
-  if (size < 4 && (is_signed || !selected(from).zero_extended)) {
-    Bytes bytes = bytes_of(from);
-    const Byte sign{bytes[size - 1].word, static_cast<uint8_t>(bytes[size - 1].index | Byte::kSign)};
-    std::fill(bytes.begin() + size, bytes.end(), is_signed ? sign : Byte{immediate(0)});
-    low = gather(bytes);
-  }
+  if (size < 4 && (is_signed || !selected(from).zero_extended)) low = gather(extended_bytes(instr, 0));
   if (instr->type.bytes() <= 4) return define(instr, low);
   define(instr, {low, is_signed ? shift(Op::ishr, low, immediate(31)) : immediate(0)});
 }

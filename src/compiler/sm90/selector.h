@@ -35,7 +35,7 @@ class Selector {
   // One byte of a word; with no word, any byte will do.
   struct Byte {
     static constexpr uint8_t kSign = 8;  // In `index`: eight copies of its top bit.
-    bool is_zero() const { return is_immediate(word) && (word.bits >> 8 * index & 0xff) == 0; }
+    bool is_zero() const { return is_immediate(word) && (word.bits >> 8 * (index % kSign) & 0xff) == 0; }
     Source word;
     uint8_t index = 0;
   };
@@ -75,6 +75,7 @@ class Selector {
   bool absorbs(const ir::Instr* user, ir::Value value, ir::Op op);
   Bytes bytes_of(ir::Value value, unsigned depth = 0);
   std::optional<Bytes> moved_bytes(ir::Value value, unsigned depth);
+  Bytes extended_bytes(ir::Value value, unsigned depth);
   Source gather(const Bytes& bytes);
   void define_bytes(ir::Value value, const Bytes& bytes);
   void select_vector(ir::Value instr);
@@ -88,6 +89,7 @@ class Selector {
   Source add(const Source& a, const Source& b) { return add(a, b, immediate(0)); }
   Source add(Source a, Source b, Source c);
   std::optional<Source> add_to(ir::Value term, const Source& addend);
+  Source select_dot(ir::Value instr, const Source& addend);
   Source select_add(ir::Value instr);
   Source shift(ir::Op op, const Source& value, const Source& count);
   Source select_extremum(ir::Value instr);
