@@ -18,6 +18,7 @@ conformance_sources = files(
   'shader.cpp',
   'subgroup_test.cpp',
   'sync_test.cpp',
+  'warp_test.cpp',
 )
 
 # glslang ships no pkg-config file in most distributions, but is installed beside SPIRV-Tools.
