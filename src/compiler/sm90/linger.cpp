@@ -1,5 +1,6 @@
 // A memory instruction reads its registers some time after it issues. The allocator would hand a dying one
-// straight to the next instruction, which would have to wait. A NOP that reads it a little later prevents that.
+// straight to the next instruction, which would have to wait. A NOP that reads it a little later prevents
+// that.
 #include <algorithm>
 
 #include "compiler/backend/liveness.h"
@@ -16,11 +17,13 @@ struct Reader {
 };
 
 bool reads_late(const backend::Instruction& instruction) {
-  return instruction.opcode >= backend::kFirstTargetOpcode && info(opcode_of(instruction)).unit == Unit::memory;
+  return instruction.opcode >= backend::kFirstTargetOpcode &&
+         info(opcode_of(instruction)).unit == Unit::memory;
 }
 
 // Ascending.
-std::vector<Reader> place_readers(const backend::Function& function, const backend::Block& block, backend::ValueSet& live, uint32_t limit) {
+std::vector<Reader> place_readers(const backend::Function& function, const backend::Block& block,
+                                  backend::LiveSet& live, uint32_t limit) {
   const std::vector<backend::Instruction*>& code = block.instructions;
   std::vector<uint32_t> demands(code.size());
   std::vector<Reader> readers;
@@ -29,7 +32,8 @@ std::vector<Reader> place_readers(const backend::Function& function, const backe
     dying.clear();
     for (const Source& source : reads_late(*code[i]) ? code[i]->sources() : std::span<Source>()) {
       if (!source.is_value() || source.file() != kGprs || source.tied != Source::kUntied) continue;
-      std::ranges::copy_if(source.values(), std::back_inserter(dying), [&](backend::Value value) { return value && !live.contains(value); });
+      std::ranges::copy_if(source.values(), std::back_inserter(dying),
+                           [&](backend::Value value) { return value && !live.contains(value); });
     }
     // The result of a load can take its address's place at no cost.
     if (code[i]->result_count != 0 && code[i]->result().width == 1 && dying.size() == 1) dying.clear();
@@ -48,9 +52,9 @@ std::vector<Reader> place_readers(const backend::Function& function, const backe
 
 void linger(backend::Function& function, uint32_t limit) {
   const backend::Liveness liveness(function);
-  backend::ValueSet live(function);
+  backend::LiveSet live(function, liveness);
   for (backend::Block* block : function.blocks) {
-    liveness.live_out(*block, live);
+    live.seek_exit(*block);
     const std::vector<Reader> readers = place_readers(function, *block, live, limit);
     if (readers.empty()) continue;
     std::vector<backend::Instruction*> code;
