@@ -43,3 +43,9 @@ test('conformance-sm90-simulated', conformance, args: ['--gtest_brief=1'],
 test('conformance-hopper', conformance, args: ['--gtest_brief=1', '--only-on=NVIDIA'],
   env: driver_environment + {'TESSERA_DEVICE': 'hopper', 'TESSERA_DEBUG': 'validate'},
   depends: driver, suite: 'conformance', timeout: 1800)
+
+foreach profile : profile_names
+  test('conformance-' + profile, conformance, args: ['--gtest_brief=1', '--gtest_filter=-checks.*:profiles.*'],
+    env: driver_environment + {'TESSERA_PROFILE': profile == 'scrambled' ? 'scrambled:1' : profile},
+    depends: driver, suite: 'profiles', timeout: 1800)
+endforeach
