@@ -313,8 +313,9 @@ struct AccessCase {
                : b.boolean(true)};
     if (shape == Shape::pointers) at.base = b.iadd(at.base, program.input(2, Scalar::i64));
     if (!stores)
-      return shape == Shape::consecutive ? b.load_lanes(type, at, Space::global, 1)
-                                         : b.load(type, at, Space::global, 1);
+      return shape == Shape::consecutive
+                 ? b.load_lanes(type, at, Space::global, 1)
+                 : b.load(type, at, Space::global, std::min(4U, byte_size(type.scalar)));
     Values data;
     for (unsigned i = 0; i < type.rows; ++i)
       data.push_back(

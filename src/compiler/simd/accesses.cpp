@@ -105,7 +105,18 @@ class AccessLowering {
     return values;
   }
 
+  // A gather from one object keeps whatever bytes are in bounds if it is piecewise, so it can be of words.
+  Values gathered() {
+    const Type type = access_->type;
+    if (type.bits() >= 32 || type.bytes() % 4 != 0) return whole();
+    Value words = b_.load(Type(Scalar::i32, type.bytes() / 4), access_->address(), access_->space(),
+                          access_->align(), access_->access());
+    return b_.components(b_.reinterpret(words, type));
+  }
+
   Values scattered() {
+    if (is_load() && is_uniform(access_->arg(Role::base)) && is_uniform(access_->arg(Role::limit)))
+      return gathered();
     if (!is_checked() || !opt::has_access(access_, Access::piecewise)) return whole();
     return either_way(
         in_all_enabled_lanes(fits(access_->arg(Role::offset), data_type(access_).bytes())),
@@ -170,10 +181,11 @@ class AccessLowering {
     const Address address = access_->address();
     const uint32_t reach = 2 * vector_bytes_;
     const bool may_read_any = is_checked() || address.enable->equals(1);
-    if (!is_within_a_word() || !may_read_any || likely_span > reach || second_tests_++ >= kMaxSecondTests)
+    if (!is_within_a_word() || !may_read_any || likely_span > vector_bytes_ ||
+        second_tests_++ >= kMaxSecondTests)
       return scattered();
     Address start = address;
-    start.offset = b_.iand(first, likely_span <= vector_bytes_ ? 0 - vector_bytes_ : 0U - 4);
+    start.offset = b_.iand(first, 0 - vector_bytes_);
     Value distance = b_.isub(address.offset, start.offset);
     Value is_near = in_all_enabled_lanes(b_.ult(distance, reach));
     if (is_checked() && access_->type.bytes() < 4) {
@@ -282,7 +294,10 @@ class AccessLowering {
     if (shape.is_flat()) return with_shape(varying, shape, std::nullopt);
     const std::optional<Windows> windows = Windows::plan(access_, shape, b_.width);
     if (!windows || (is_raw() && (windows->reads_beyond_data() || shape.run_starts != 0))) return scattered();
-    return with_shape(varying, shape, windows);
+    // A gather of words finds out by itself that its lanes are close together, in far less code.
+    const bool is_close = is_load() && !is_raw() && !windows->is_contiguous() && shape.run_starts == 0 &&
+                          access_->type.bytes() <= 4 && windows->longest_run() <= 2 * vector_bytes_;
+    return is_close && !shape.is_certain ? scattered() : with_shape(varying, shape, windows);
   }
 
   LaneBuilder b_;

@@ -77,10 +77,7 @@ void lower(Compilation& c) {
   const Target& target = c.options.target;
   if (c.run("x86-lower-arithmetic", lower_arithmetic, target)) opt::optimize(c);
   // Simplifying would undo some of this, and could change what is uniform.
-  if (c.run("x86-lower-accesses", lower_accesses, target)) {
-    c.run("remove-dead-code", opt::remove_dead_code);
-    c.run("hoist-invariants", opt::hoist_invariants);
-  }
+  if (c.run("x86-lower-accesses", lower_accesses, target)) c.run("remove-dead-code", opt::remove_dead_code);
 }
 
 }  // namespace
@@ -120,7 +117,7 @@ void emit_simd_form(Compilation& c, Kernel& kernel) {
   backend::PerFile limits = backend::all_registers(function.isa);
   if (c.options.debug.spill) limits = few_registers(limits);
   backend::Allocation allocation;
-  c.timed("schedule", [&] { backend::schedule(function,  limits); });
+  c.timed("schedule", [&] { backend::schedule(function, limits); });
   c.timed("allocate",
           [&] { allocation = backend::allocate_registers(function, limits, c.options.debug.validate); });
   assert(allocation.exhausted == backend::kNoFile);

@@ -39,9 +39,9 @@ Opcode order_fused(Opcode form231, const Operand& result, Sources& sources) {
 
 }  // namespace
 
-Emitter::Emitter(const backend::Function& function, const backend::Allocation& allocation,
+Emitter::Emitter(const backend::Function& function, const backend::Allocation& allocation, ConstantPool& pool,
                  unsigned vector_width, bool keep_listing)
-    : function_(function), vector_width_(vector_width), out_(keep_listing) {
+    : function_(function), pool_(pool), vector_width_(vector_width), out_(keep_listing) {
   // The small slots come first, where a one-byte displacement reaches more of them.
   uint32_t size = -frame::kSlots;
   for (backend::File file : {kGeneralSlots, kMaskSlots, kVectorSlots}) {
@@ -51,7 +51,7 @@ Emitter::Emitter(const backend::Function& function, const backend::Allocation& a
   frame_size_ = size;
 }
 
-Code Emitter::run(const ConstantPool& pool) {
+Code Emitter::run() {
   const std::vector<backend::Block*>& blocks = function_.blocks;
   for (const backend::Block* block : blocks)
     while (block_labels_.size() <= block->index) block_labels_.push_back(out_.make_label());
@@ -64,8 +64,12 @@ Code Emitter::run(const ConstantPool& pool) {
   }
   uint32_t instruction_count = out_.instruction_count();
   for (const Detour& detour : detours_) emit_detour(detour);
-  for (const PartialAccess& access : partial_accesses_) emit_partial_access(access);
-  return {out_.finish(pool), out_.listing(), instruction_count, frame_size_};
+  for (const GatherDetour& detour : gather_detours_) emit_detour(detour);
+  for (const auto& [routine, label] : subroutines_) {
+    out_.bind(label);
+    routine.kind <= Subroutine::store ? emit_partial_access(routine) : emit_exact_gather(routine);
+  }
+  return {out_.finish(pool_), out_.listing(), instruction_count, frame_size_};
 }
 
 void Emitter::emit(const MachineInstruction& instruction) {
@@ -77,8 +81,8 @@ void Emitter::emit(const MachineInstruction& instruction) {
     case leave: return emit_leave();
     case zero: return emit_zero(instruction.result());
     case fence: return;
-    case gather: return emit_gather(instruction);
     case gather_words:
+    case gather: return emit_gather(instruction);
     case scatter_words: return emit_words_by_lane(instruction);
     case scatter: return emit_scatter(instruction);
     case div: put(xor_, 4, {kRdx, kRdx}); break;
@@ -238,9 +242,9 @@ Address Emitter::slot_address(const Operand& slot) const {
   return in_frame(slots_start_[slot.file()] + static_cast<int32_t>(slot.reg * size));
 }
 
-Code emit_code(const backend::Function& function, const backend::Allocation& allocation,
-               const ConstantPool& pool, unsigned vector_width, bool keep_listing) {
-  return Emitter(function, allocation, vector_width, keep_listing).run(pool);
+Code emit_code(const backend::Function& function, const backend::Allocation& allocation, ConstantPool& pool,
+               unsigned vector_width, bool keep_listing) {
+  return Emitter(function, allocation, pool, vector_width, keep_listing).run();
 }
 
 }  // namespace tessera::x86

@@ -17,7 +17,7 @@ struct Code {
   uint32_t frame_size = 0;  // Scratch bytes that come before the workgroup's memory.
 };
 
-Code emit_code(const backend::Function& function, const backend::Allocation& allocation,
-               const ConstantPool& pool, unsigned vector_width, bool keep_listing);
+Code emit_code(const backend::Function& function, const backend::Allocation& allocation, ConstantPool& pool,
+               unsigned vector_width, bool keep_listing);
 
 }  // namespace tessera::x86

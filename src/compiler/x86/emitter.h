@@ -1,8 +1,9 @@
-// The state that emit.cpp and emit_memory.cpp share.
+// The state that the emit*.cpp files share.
 #pragma once
 
 #include <array>
 #include <span>
+#include <utility>
 #include <vector>
 
 #include "compiler/x86/emit.h"
@@ -12,9 +13,9 @@ namespace tessera::x86 {
 
 class Emitter {
  public:
-  Emitter(const backend::Function& function, const backend::Allocation& allocation, unsigned vector_width,
-          bool keep_listing);
-  Code run(const ConstantPool& pool);
+  Emitter(const backend::Function& function, const backend::Allocation& allocation, ConstantPool& pool,
+          unsigned vector_width, bool keep_listing);
+  Code run();
 
  private:
   using MachineInstruction = backend::Instruction;
@@ -26,11 +27,17 @@ class Emitter {
     Instruction instruction;
     Label start, resume;
   };
-  // A subroutine that copies, between memory and the bounce buffer, the elements that may be touched.
-  struct PartialAccess {
+  // A gather whose lanes are far apart, or not all within the limit.
+  struct GatherDetour {
+    const MachineInstruction* source;
+    Label far, exact, resume;
+  };
+  // Makes an access element by element, for the detours. It keeps every register but kTemporary.
+  struct Subroutine {
+    enum Kind : uint8_t { load, store, gather, gather_bytes } kind;
     unsigned element, count;
-    bool stores;
-    Label label;
+
+    bool operator==(const Subroutine&) const = default;
   };
 
   // emit.cpp
@@ -54,13 +61,30 @@ class Emitter {
   void emit_guard(const MachineInstruction& source, const Instruction& instruction);
   void emit_limit_test(const MachineInstruction& source, const Instruction& instruction, Label failed);
   void emit_detour(const Detour& detour);
-  void pass_enabled_lanes(const MachineInstruction& source, const Instruction& instruction);
-  Label partial_access(unsigned element, unsigned count, bool stores);
-  void emit_partial_access(const PartialAccess& access);
+  void compare_with_limit(Register end, const Operand& limit);
+  void load_limit(const Operand* limit);
+  void pass_object(Address base, const Operand* limit);
+  void pass_mask(const Operand* mask);
+  Label subroutine(const Subroutine& wanted);
+  void load_general(Register data, unsigned size, Address from);
+  void store_general(Register data, unsigned size, Address to);
+  void skip_unless_touchable(Register lane, Register scratch, unsigned size, Label disabled, Label outside);
+  void emit_partial_access(const Subroutine& access);
+
+  // emit_lanes.cpp
+  Address constant(std::span<const uint32_t> words);
+  void put_with_splat(Instruction instruction, uint32_t word);
+  static Register write_mask(const MachineInstruction& instruction);
+  void emit_gather(const MachineInstruction& instruction);
+  void emit_window_gather(const MachineInstruction& instruction, Label far);
+  void emit_far_gather(const MachineInstruction& instruction, Label exact);
+  void emit_lane_limit_test(const MachineInstruction& instruction, unsigned size, Label failed);
+  void emit_words_by_lane(const MachineInstruction& instruction);
+  void emit_detour(const GatherDetour& detour);
+  void emit_exact_gather(const Subroutine& routine);
   unsigned store_places(const MachineInstruction& instruction);
   Address lane_address(const MachineInstruction& instruction, unsigned lane);
-  void emit_words_by_lane(const MachineInstruction& instruction);
-  void emit_gather(const MachineInstruction& instruction);
+  void emit_lane_loads(const MachineInstruction& instruction);
   void emit_scatter(const MachineInstruction& instruction);
 
   void put(Opcode opcode, unsigned width, Registers registers = {}, int64_t immediate = 0) {
@@ -76,6 +100,7 @@ class Emitter {
   static Address in_frame(int32_t displacement) { return {kFrameRegister, displacement}; }
 
   const backend::Function& function_;
+  ConstantPool& pool_;
   unsigned vector_width_;
   Assembler out_;
   std::vector<Label> block_labels_;
@@ -84,7 +109,8 @@ class Emitter {
   std::array<int32_t, backend::kMaxFiles> slots_start_{};
   uint32_t frame_size_ = 0;
   std::vector<Detour> detours_;
-  std::vector<PartialAccess> partial_accesses_;
+  std::vector<GatherDetour> gather_detours_;
+  std::vector<std::pair<Subroutine, Label>> subroutines_;
 };
 
 }  // namespace tessera::x86

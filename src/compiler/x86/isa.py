@@ -276,7 +276,7 @@ vector("vpermd", "66 0F38 36", BINARY, lane=4, widths=BEYOND_XMM, latency=5)
 vector("vpermq", "66 0F3A 00", f"{UNARY} imm8", WIDE, lane=8, widths=BEYOND_XMM, latency=5)
 vector("vpermt2d", "66 0F38 7E", ACCUMULATE, lane=4, only="evex", latency=5)
 vector("vpermi2d", "66 0F38 76", ACCUMULATE, lane=4, only="evex", latency=5)
-vector("vpermt2q", "66 0F38 7E", ACCUMULATE, lane=8, only="evex", latency=5)
+vector("vpermi2b", "66 0F38 75", ACCUMULATE, only="evex", latency=5)
 
 # Sequences that the emitter expands. machine.h gives their operands.
 

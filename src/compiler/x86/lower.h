@@ -18,14 +18,10 @@ bool lower_arithmetic(ir::Shader& shader, const Target& target);
 
 // Leaves the accesses that selection takes:
 // - uniform ones and those of consecutive lanes, of one scalar that is no boolean; the former always enabled
-// - gathers and scatters of 1, 2, 4, 8 or 16 bytes, in words where they can be; not checked, and masked only
-//   where the machine has an instruction for them; either the base is uniform or the offset is 0
+// - gathers and scatters of 1, 2, 4, 8 or 16 bytes, in words where they can be. Either the base and the limit
+//   are uniform, or the base alone is the address. A scatter has no limit, and only AVX-512's of one word a
+//   mask. A masked gather of more or less than a word may read at offset 0 for the idle lanes.
 // - the atomics that are one instruction
 bool lower_accesses(ir::Shader& shader, const Target& target);
-
-// AVX-512 has the matching scatter too.
-inline bool has_word_gather(ir::Type type, bool base_is_uniform) {
-  return type.bytes() == 4 && base_is_uniform;
-}
 
 }  // namespace tessera::x86

@@ -123,6 +123,9 @@ class AccessLowering {
   }
 
   Value lower_scattered(Builder& b, Instr* instr, Type type, Value data) {
+    bool is_plain = type == data_type(instr) && !is_varying_[instr][0] && !is_varying_[instr][2];
+    bool is_checked = !instr->address().limit->equals(kNoLimit);
+    if (!data && is_plain && is_checked && type.is_scalar() && type.bits() <= 32) return nullptr;
     Values components;
     for (unsigned done = 0; done < type.components();) {
       unsigned size = byte_size(type.scalar);
@@ -148,7 +151,8 @@ class AccessLowering {
   // The lanes that are enabled and within the limit.
   static Value valid_lanes(Builder& b, const Address& address, unsigned size) {
     if (address.limit->equals(kNoLimit)) return address.enable;
-    Value within = b.ult(address.offset, b.isub(b.umax(address.limit, size - 1), size - 1));
+    Value within =
+        b.iand(b.ult(address.offset, address.limit), b.uge(b.isub(address.limit, address.offset), size));
     return address.enable->equals(1) ? within : b.iand(address.enable, within);
   }
 
@@ -168,31 +172,20 @@ class AccessLowering {
     return operation;
   }
 
-  Value gather(Builder& b, Instr* instr, Address address, Type type) {
+  Value gather(Builder& b, Instr* instr, const Address& address, Type type) {
+    bool may_read_start = !address.limit->equals(kNoLimit) || instr->space() == Space::shared;
+    if (!is_varying_[instr][0] && !is_varying_[instr][2] &&
+        (may_read_start || type.bytes() == 4 || address.enable->equals(1)))
+      return access(b, *instr, type, address, nullptr);
     Value valid = valid_lanes(b, address, type.bytes());
-    bool base_varies = is_varying_[instr][0];
-    if (has_word_gather(type, !base_varies) || (valid->equals(1) && !base_varies))
-      return access(b, *instr, type, {address.base, address.offset, b.i32(kNoLimit), valid}, nullptr);
-    if (base_varies || is_varying_[instr][2] || address.limit->equals(kNoLimit))
-      return access(b, in_global_space(*instr), type, spread(b, instr, address, valid, b.zeros_base()),
-                    nullptr);
-
-    // The other lanes read the start of the object, if it has one.
-    Operation operation = *instr;
-    if (Value has_start = b.uge(address.limit, type.bytes()); !has_start->equals(1)) {
-      address.base = b.select(has_start, global_base(b, instr, address.base), b.zeros_base());
-      operation = in_global_space(operation);
-    }
-    Values components = b.components(
-        access(b, operation, type, b.unchecked(address.base, b.select(valid, address.offset, 0)), nullptr));
-    for (Value& component : components) component = b.select(valid, component, 0);
-    return b.vec(components);
+    return access(b, in_global_space(*instr), type, spread(b, instr, address, valid, b.zeros_base()),
+                  nullptr);
   }
 
   void scatter(Builder& b, Instr* instr, const Address& address, Value data) {
     Value valid = valid_lanes(b, address, data->type.bytes());
     bool base_varies = is_varying_[instr][0];
-    if ((has_scatter_ && has_word_gather(data->type, !base_varies)) || (valid->equals(1) && !base_varies)) {
+    if (!base_varies && (valid->equals(1) || (has_scatter_ && data->type.bytes() == 4))) {
       access(b, *instr, {}, {address.base, address.offset, b.i32(kNoLimit), valid}, data);
     } else {
       access(b, in_global_space(*instr), {}, spread(b, instr, address, valid, b.sink_base()), data);

@@ -10,10 +10,11 @@
 //            registers of 64-bit addresses
 //   scatter  result: a temporary; sources: base and places likewise, then the data
 //   gather_words, scatter_words
-//            the machine's own, for 4 bytes. Results: the data if any, then a temporary mask; sources: base,
-//            offsets, the data if any, and a Role::mask if any. Offsets from a base other than
-//            kFrameRegister have their top bit flipped, since the machine takes them as signed.
+//            the machine's own. Results: the data if any, then a temporary vector and a temporary mask;
+//            sources: base, offsets, the data if any, and a Role::mask if any. A gather of less than 4 bytes
+//            leaves garbage above them.
 //
+// A gather from a base may have a Role::limit, and must have one to use a Window.
 // A gather moves Form::element bytes for each lane. Each 16 bytes of the data registers hold the four lanes
 // that belong there, the first register holding the first of them. Less than 4 bytes are padded with zeros.
 #pragma once
@@ -38,9 +39,10 @@ inline constexpr Register kTemporary = kR11;
 // The fixed part of the frame, as displacements from kFrameRegister. Spill slots lie below it.
 namespace frame {
 inline constexpr int32_t kBase = -8, kLimit = -16, kLanes = -24;  // Arguments of a partial access.
-inline constexpr int32_t kBounce = -128;  // 64 bytes that stand in for memory that must not be touched.
-inline constexpr int32_t kPlaces = -256;  // The offsets or addresses of a gather or scatter.
-inline constexpr int32_t kSlots = kPlaces;
+inline constexpr int32_t kBounce = -128;    // 64 bytes that stand in for memory that must not be touched.
+inline constexpr int32_t kPlaces = -256;    // The offsets or addresses of a gather or scatter.
+inline constexpr int32_t kGathered = -512;  // The data of a gather that failed its guard.
+inline constexpr int32_t kSlots = kGathered;
 }  // namespace frame
 
 inline constexpr backend::Resources kMemory = 1;
@@ -63,6 +65,9 @@ enum class Role : uint16_t {
 // What a comparison does with the flags, which live only within one instruction.
 enum class Consumer : uint8_t { none, branch, set, select };
 
+// How a gather may permute its lanes out of two vectors, where it finds that they lie that close.
+enum class Window : uint8_t { none, words, bytes };
+
 // In Instruction::modifiers.
 struct Form {
   int32_t displacement = 0;
@@ -73,7 +78,9 @@ struct Form {
   Consumer consumer : 2 = Consumer::none;
   bool broadcast : 1 = false;
   bool zeroing : 1 = false;
-  uint8_t padding : 4 = 0;
+  Window window : 2 = Window::none;
+  bool piecewise : 1 = false;  // Of a gather: each byte is kept or dropped by itself.
+  uint8_t padding : 1 = 0;
 };
 
 extern const backend::OpcodeInfo kMachineOpcodes[kOpcodeCount];

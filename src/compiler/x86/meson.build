@@ -8,6 +8,7 @@ compiler_sources += files(
   'builder.cpp',
   'compile.cpp',
   'emit.cpp',
+  'emit_lanes.cpp',
   'emit_memory.cpp',
   'encode.cpp',
   'fold.cpp',

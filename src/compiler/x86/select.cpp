@@ -62,6 +62,7 @@ Selector::Selector(const ir::Shader& shader, const Target& target, backend::Func
     : shader_(shader),
       b_(function, pool, target.isa == Isa::avx512),
       has_vnni_(b_.avx512 && target.extensions & kVnni),
+      has_vbmi_(b_.avx512 && target.extensions & kVbmi),
       uniformity_(shader),
       needs_general_(find_general_values(shader, uniformity_)),
       forms_(shader),

@@ -3,7 +3,6 @@
 #include <bit>
 #include <utility>
 
-#include "compiler/x86/lower.h"
 #include "compiler/x86/selector.h"
 
 namespace tessera::x86 {
@@ -61,8 +60,7 @@ Memory Selector::memory_of(ir::Value access, Scalar element) {
   ir::Address address = access->address();
   bool checked = is_checked(access);
   if (checked) {
-    memory.limit = address.limit->is_constant() ? imm(static_cast<int64_t>(address.limit->bits()))
-                                                : general(address.limit);
+    memory.limit = limit_of(access);
     memory.element = static_cast<uint8_t>(ir::byte_size(element));
   }
   bool detours_exactly = checked && access->has(ir::Attribute::access);
@@ -83,6 +81,11 @@ Memory Selector::memory_of(ir::Value access, Scalar element) {
   }
   memory.index = general(offset);
   return memory;
+}
+
+Operand Selector::limit_of(ir::Value access) {
+  ir::Value limit = access->address().limit;
+  return limit->is_constant() ? imm(static_cast<int64_t>(limit->bits())) : general(limit);
 }
 
 // Null if all are.
@@ -220,13 +223,19 @@ void Selector::select_atomic(ir::Value instr) {
 }
 
 void Selector::select_gather(ir::Value instr) {
-  if (has_word_gather(instr->type, is_uniform(instr->address().base)))
-    return define(instr, {words_by_lane(instr, {})});
+  ir::Type type = instr->type;
   std::array<Value, 4> storage;
-  std::span<Value> data = std::span(storage).first(instr->type.components());
-  emit_by_lane(gather, instr, instr->type, data);
+  std::span<Value> data = std::span(storage).first(type.components());
+  // A word may be read for less where the limit is tested, and the scratch block has room to spare.
+  bool has_slack = is_checked(instr) || instr->space() == ir::Space::shared;
+  if (is_uniform(instr->address().base) && (type.bytes() == 4 || (type.bytes() < 4 && has_slack))) {
+    emit_by_lane(gather_words, instr, type, data);
+    return define(instr, {data[0]});
+  }
+  emit_by_lane(gather, instr, type, data);
   transpose(data, true);
-  if (instr->type.is_scalar()) {
+  for (Value& component : data) component = keep(enabled_lanes(instr), component, false);
+  if (type.is_scalar()) {
     define(instr, {data[0]});
     forms_[instr].zero_extended = true;
     return;
@@ -237,10 +246,6 @@ void Selector::select_gather(ir::Value instr) {
 
 void Selector::select_scatter(ir::Value instr) {
   ir::Value value = instr->arg(ir::Role::value);
-  if (b_.avx512 && has_word_gather(value->type, is_uniform(instr->address().base))) {
-    words_by_lane(instr, word(value));
-    return;
-  }
   std::array<Value, 4> storage;
   std::span<Value> data = std::span(storage).first(value->type.components());
   for (unsigned i = 0; i < data.size(); ++i) {
@@ -249,53 +254,47 @@ void Selector::select_scatter(ir::Value instr) {
                   : word(value->op == Op::vec ? value->arg(i) : value);
   }
   transpose(data, false);
-  emit_by_lane(scatter, instr, value->type, data);
+  bool by_words = b_.avx512 && value->type.bytes() == 4 && is_uniform(instr->address().base);
+  emit_by_lane(by_words ? scatter_words : scatter, instr, value->type, data);
 }
 
-// Stores `data`, or else loads.
-Value Selector::words_by_lane(ir::Value access, Value data) {
-  Memory memory = base_of(access);
-  Value offsets = word(access->address().offset), enabled = enabled_lanes(access);
-  if (memory.base.is_value()) offsets = b_.vector(vpxor, {offsets, b_.splat(1U << 31)});
-  Operand results[] = {b_.new_value(kVector), b_.new_value(b_.mask_file())};
-  for (Operand& result : results) result.early_clobber = true;
-  Operand sources[] = {memory.base, offsets, data};
-  backend::Instruction& instruction =
-      b_.emit(data ? scatter_words : gather_words, {.displacement = memory.displacement},
-              std::span(results).last(data ? 1 : 2), std::span(sources).first(data ? 3 : 2));
-  if (enabled) b_.add_source(instruction, Role::mask, enabled);
-  (data ? instruction.writes : order(access, instruction).reads) = kMemory;
-  return results[0].value;
+Window Selector::window_for(ir::Value gather) const {
+  if (!b_.avx512 || any(gather->access() & ir::Access::ordered)) return Window::none;
+  bool is_at_known_place = gather->space() == ir::Space::shared && gather->address().base->is_constant();
+  if (!is_checked(gather) && !is_at_known_place) return Window::none;
+  return gather->align() >= 4 ? Window::words : has_vbmi_ ? Window::bytes : Window::none;
 }
 
-// A gather, which defines `data`, or a scatter.
+// A gather, which defines `data`, or a scatter. See machine.h for their operands.
 void Selector::emit_by_lane(Opcode opcode, ir::Value access, ir::Type type, std::span<Value> data) {
+  bool loads = access->op == Op::load, by_words = opcode == gather_words || opcode == scatter_words;
   ir::Address address = access->address();
-  std::array<Operand, 5> results;
-  std::array<Operand, 7> sources;
-  unsigned result_count = 0, source_count = 0;
-  Form form{.element = static_cast<uint8_t>(type.bytes())};
+  Value enabled = enabled_lanes(access);
+  Form form{.element = static_cast<uint8_t>(type.bytes()),
+            .window = opcode == gather_words ? window_for(access) : Window::none,
+            .piecewise = any(access->access() & ir::Access::piecewise)};
+  std::vector<Operand> results, sources;
   if (is_uniform(address.base)) {
     Memory memory = base_of(access);
     form.displacement = memory.displacement;
-    for (Operand source : {memory.base, Operand(word(address.offset))}) sources[source_count++] = source;
+    sources = {memory.base, keep(by_words ? Value() : enabled, word(address.offset), false)};
   } else {
-    Lanes places = lanes(address.base);
-    for (Operand source : {Operand(), Operand(places.low), Operand(places.high)})
-      sources[source_count++] = source;
+    sources = {Operand(), lanes(address.base).low, lanes(address.base).high};
   }
-  for (Value& value : data) {
-    if (opcode == gather) {
-      results[result_count++] = value = b_.new_value(kVector);
-    } else {
-      sources[source_count++] = value;
-    }
+  for (Value& value : data)
+    (loads ? results : sources).emplace_back(loads ? value = b_.new_value(kVector) : value);
+  results.emplace_back(b_.new_value(kVector));
+  if (by_words) results.emplace_back(b_.new_value(b_.mask_file()));
+  for (Operand& result : results) result.early_clobber = true;
+
+  if (by_words && enabled) sources.push_back(in_role(Role::mask, enabled));
+  if (is_checked(access) || form.window != Window::none) {
+    Operand limit =
+        is_checked(access) ? limit_of(access) : imm(int64_t{shader_.shared_size} - form.displacement);
+    sources.push_back(in_role(Role::limit, limit));
   }
-  results[result_count++] = b_.new_value(kVector);
-  results[0].early_clobber = opcode == scatter;
-  backend::Instruction& instruction =
-      b_.emit(opcode, form, std::span(results).first(result_count), std::span(sources).first(source_count));
-  (opcode == gather ? order(access, instruction).reads : instruction.writes) = kMemory;
+  backend::Instruction& instruction = b_.emit(opcode, form, results, sources);
+  (loads ? order(access, instruction).reads : instruction.writes) = kMemory;
 }
 
 }  // namespace tessera::x86

@@ -155,6 +155,7 @@ class Selector {
   // select_memory.cpp
   Memory base_of(ir::Value access);
   Memory memory_of(ir::Value access, Scalar element);
+  Operand limit_of(ir::Value access);
   Value enabled_lanes(ir::Value access);
   void select_load(ir::Value instr);
   void select_store(ir::Value instr);
@@ -165,12 +166,12 @@ class Selector {
   void select_atomic(ir::Value instr);
   void select_gather(ir::Value instr);
   void select_scatter(ir::Value instr);
-  Value words_by_lane(ir::Value access, Value data);
+  Window window_for(ir::Value gather) const;
   void emit_by_lane(Opcode opcode, ir::Value access, ir::Type type, std::span<Value> data);
 
   const ir::Shader& shader_;
   Builder b_;
-  bool has_vnni_;
+  bool has_vnni_, has_vbmi_;
   analysis::Uniformity uniformity_;
   ir::ValueMap<bool> needs_general_;
   ir::ValueMap<Forms> forms_;
