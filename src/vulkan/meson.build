@@ -45,6 +45,7 @@ vulkan_sources = files(
 driver_link_args = ['-Wl,--version-script=' + meson.current_source_dir() / 'exports.map']
 if get_option('b_sanitize') == 'none'
   driver_link_args += ['-static-libstdc++', '-static-libgcc']
+  vulkan_sources += files('static_runtime.cpp')
 endif
 
 version = meson.project_version().split('.')

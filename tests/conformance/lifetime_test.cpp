@@ -1,6 +1,8 @@
 // The driver as a guest in a process: allocation failures, leaks, and many threads at once.
 // These cases make their own instances, without the validation layer.
+#include <dlfcn.h>
 #include <malloc.h>
+#include <unistd.h>
 
 #include <cstdlib>
 #include <filesystem>
@@ -231,6 +233,43 @@ CASE("lifetime.cycles.leave_nothing_behind") {
   EXPECT_EQ(entries_in("/proc/self/fd"), files);
   EXPECT_LE(mappings(), maps + 50);
   EXPECT_LE(mallinfo2().uordblks, heap + 8192);
+}
+
+std::string driver_path() {
+  const Instance plain;
+  const Device unwrapped(plain, plain.choose_device());
+  Dl_info info{};
+  dladdr(unwrapped.function<void*>("vkCmdDispatch"), &info);
+  return info.dli_fname;
+}
+
+// As the loader does for each instance.
+void load_use_and_unload(const std::string& path) {
+  void* library = dlopen(path.c_str(), RTLD_NOW | RTLD_LOCAL);
+  ASSERT_TRUE(library) << dlerror();
+  const auto find = reinterpret_cast<PFN_vkGetInstanceProcAddr>(dlsym(library, "vk_icdGetInstanceProcAddr"));
+  VkInstance own{};
+#define CALL(command) reinterpret_cast<PFN_##command>(find(own, #command))
+  const VkInstanceCreateInfo info{VK_STRUCTURE_TYPE_INSTANCE_CREATE_INFO};
+  ASSERT_EQ(CALL(vkCreateInstance)(&info, nullptr, &own), VK_SUCCESS);
+  uint32_t count = 0;
+  EXPECT_EQ(CALL(vkEnumeratePhysicalDevices)(own, &count, nullptr), VK_SUCCESS);
+  CALL(vkDestroyInstance)(own, nullptr);
+#undef CALL
+  dlclose(library);
+  ASSERT_FALSE(dlopen(path.c_str(), RTLD_NOW | RTLD_NOLOAD));
+}
+
+CASE("lifetime.library.unloads_and_leaves_no_memory") {
+  const ScopedSettings only_the_cpu({"TESSERA_DEVICE=cpu"});
+  // Under its own name the shared instance keeps it loaded.
+  const std::string copy = concat(testing::TempDir(), "tessera-", getpid(), ".so");
+  std::filesystem::copy_file(driver_path(), copy);
+  for (int i = 0; i < 10; ++i) load_use_and_unload(copy);
+  const size_t heap = mallinfo2().uordblks;
+  for (int i = 0; i < 50; ++i) load_use_and_unload(copy);
+  EXPECT_LE(mallinfo2().uordblks, heap + 8192);
+  std::filesystem::remove(copy);
 }
 
 // Submissions take turns around the queues, so most are made before the signal that they wait for.

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cstring>
+#include <cwchar>
 #include <thread>
 
 #include "device/cpu/program.h"
@@ -20,6 +21,11 @@ void fill(std::byte* to, uint64_t size, const device::Fill& command) {
   const auto pattern = std::as_bytes(std::span(command.pattern.data(), command.pattern_words));
   if (std::ranges::count(pattern, pattern[0]) == std::ssize(pattern)) {
     std::memset(to, static_cast<int>(pattern[0]), size);
+    return;
+  }
+  if (pattern.size() == sizeof(wchar_t)) {
+    std::wmemset(reinterpret_cast<wchar_t*>(to), static_cast<wchar_t>(command.pattern[0]),
+                 size / sizeof(wchar_t));
     return;
   }
   // Doubles what is there until it is as much as the first-level cache holds comfortably, then repeats that.

@@ -7,7 +7,6 @@
 namespace tessera::cpu {
 namespace {
 
-using Clock = std::chrono::steady_clock;
 using namespace std::chrono_literals;
 
 // Long enough to bridge the small dispatches between two large ones.
@@ -21,8 +20,8 @@ constexpr float kWorthWaking = 30'000;
 constexpr float kShortestChunk = 1'000;
 constexpr float kLongestChunk = 200'000;
 
-float nanoseconds_since(Clock::time_point start) {
-  return std::chrono::duration<float, std::nano>(Clock::now() - start).count();
+float nanoseconds_since(std::chrono::steady_clock::time_point start) {
+  return std::chrono::duration<float, std::nano>(std::chrono::steady_clock::now() - start).count();
 }
 
 }  // namespace
@@ -31,23 +30,27 @@ ThreadPool::~ThreadPool() {
   {
     const std::lock_guard lock(mutex_);
     stopping_ = true;
-    ++generation_;
+    seats_ = INT32_MAX;
   }
   job_posted_.notify_all();
   for (std::thread& worker : workers_) worker.join();
 }
 
-bool ThreadPool::repays_help(float nanoseconds) const {
-  return nanoseconds >= kWorthWaking ||
-         (nanoseconds >= kWorthSharing && awake_.load(std::memory_order_relaxed) != 0);
+// A job too small to repay a wake-up still does if many like it come in a row.
+bool ThreadPool::repays_help(float nanoseconds, Clock::time_point now) {
+  if (nanoseconds < kWorthSharing) return false;
+  if (nanoseconds >= kWorthWaking || awake_.load(std::memory_order_relaxed) != 0) return true;
+  if (now - last_missed_.exchange(now) > kWorkerSpin) missed_nanoseconds_ = 0;
+  missed_nanoseconds_ = missed_nanoseconds_ + nanoseconds;
+  return missed_nanoseconds_ >= 2 * kWorthWaking;
 }
 
 void ThreadPool::run(uint64_t count, ItemCost& cost, Scratch& scratch, Work work) {
   if (count == 1 || threads_ == 1) return work(0, count, scratch);
-  Clock::time_point start = Clock::now();
+  const Clock::time_point start = Clock::now();
   float item = cost.nanoseconds();
   uint64_t done = 0;
-  if (item >= 0 && !repays_help(item * static_cast<float>(count))) {
+  if (item >= 0 && !repays_help(item * static_cast<float>(count), start)) {
     // It was small last time. A first part shows whether it still is.
     done = (count + 7) / 8;
     work(0, done, scratch);
@@ -59,19 +62,33 @@ void ThreadPool::run(uint64_t count, ItemCost& cost, Scratch& scratch, Work work
   }
 
   Job job{work, count, item, nullptr, done};
-  std::unique_lock lead(leader_, std::defer_lock);
+  std::unique_lock leadership(leader_, std::defer_lock);
   // Another queue may have the workers. Go on alone, and take them over when they come free.
-  while (!lead.try_lock()) {
+  while (!leadership.try_lock()) {
     if (run_chunk(job, scratch) == 0) break;
   }
-  if (lead.owns_lock()) {
-    publish(job);
-    start = Clock::now();
-    const uint64_t own = run_chunks(job, scratch);
-    if (own != 0) cost.record(nanoseconds_since(start) / static_cast<float>(own));
-    retire();
-  }
+  if (leadership.owns_lock()) lead(job, cost, scratch);
   if (job.failure) std::rethrow_exception(job.failure);
+}
+
+// Invites as many workers as the job seems able to keep busy, and the rest if it turns out longer.
+void ThreadPool::lead(Job& job, ItemCost& cost, Scratch& scratch) {
+  const auto everyone = static_cast<uint32_t>(std::min<uint64_t>(threads_, job.count) - 1);
+  const float useful = 2 * job.item_nanoseconds * static_cast<float>(job.count) / kWorthSharing - 1;
+  uint32_t invited = everyone;
+  if (job.item_nanoseconds >= 0)
+    invited = static_cast<uint32_t>(std::clamp<float>(useful, 1, static_cast<float>(everyone)));
+  job_ = &job;
+  invite(invited);
+
+  const Clock::time_point start = Clock::now();
+  uint64_t own = 0;
+  while (const uint64_t done = run_chunk(job, scratch)) {
+    own += done;
+    if (invited < everyone && nanoseconds_since(start) > kWorthWaking) invite(invited = everyone);
+  }
+  if (own != 0) cost.record(nanoseconds_since(start) / static_cast<float>(own));
+  retire();
 }
 
 // Chunks shrink toward the end, so that all threads finish together.
@@ -101,25 +118,19 @@ uint64_t ThreadPool::run_chunk(Job& job, Scratch& scratch) {
   return end - begin;
 }
 
-uint64_t ThreadPool::run_chunks(Job& job, Scratch& scratch) {
-  uint64_t total = 0;
-  while (const uint64_t done = run_chunk(job, scratch)) total += done;
-  return total;
-}
-
-void ThreadPool::publish(Job& job) {
-  job_ = &job;
-  ++generation_;
+void ThreadPool::invite(uint32_t count) {
+  seats_ = static_cast<int32_t>(count);
   if (!started_) return start_workers();
-  const bool small =
-      job.item_nanoseconds >= 0 && job.item_nanoseconds * static_cast<float>(job.count) < kWorthWaking;
-  if (awake_ == workers_.size() || small) return;
+  const uint32_t awake = awake_;
+  if (awake >= std::min<size_t>(count, workers_.size())) return;
   { const std::lock_guard lock(mutex_); }
-  job_posted_.notify_all();
+  if (count >= workers_.size()) return job_posted_.notify_all();
+  for (uint32_t i = awake; i < count; ++i) job_posted_.notify_one();
 }
 
 // A worker counts itself before it reads job_, so once job_ is null and the count is 0, none holds the job.
 void ThreadPool::retire() {
+  seats_ = 0;
   job_ = nullptr;
   auto all_left = [&] { return helping_ == 0; };
   if (spin_until(kLeaderSpin, all_left)) return;
@@ -141,19 +152,23 @@ void ThreadPool::start_workers() noexcept {
 
 void ThreadPool::serve() {
   Scratch scratch;
-  uint64_t seen = 0;
-  auto posted = [&] { return generation_ != seen; };
+  auto invited = [&] { return seats_ > 0; };
   for (++awake_;;) {
-    if (!spin_until(kWorkerSpin, posted)) {
+    if (!spin_until(kWorkerSpin, invited)) {
       std::unique_lock lock(mutex_);
       --awake_;
-      job_posted_.wait(lock, posted);
+      // Woken too late for one job, it spins for the next.
+      if (!invited()) job_posted_.wait(lock);
       ++awake_;
+      continue;
     }
-    seen = generation_;
     if (stopping_) return;
+    if (seats_.fetch_sub(1) <= 0) continue;
     ++helping_;
-    if (Job* job = job_) run_chunks(*job, scratch);
+    if (Job* job = job_) {
+      while (run_chunk(*job, scratch) != 0) {
+      }
+    }
     if (--helping_ == 0 && leader_sleeps_) {
       const std::lock_guard lock(mutex_);
       helpers_left_.notify_one();

@@ -6,6 +6,7 @@
 
 #include <algorithm>
 #include <atomic>
+#include <chrono>
 #include <condition_variable>
 #include <cstdint>
 #include <exception>
@@ -56,6 +57,7 @@ class ThreadPool {
   void run(uint64_t count, ItemCost& cost, Scratch& scratch, Work work);
 
  private:
+  using Clock = std::chrono::steady_clock;
   static constexpr size_t kCacheLine = 64;
 
   struct Job {
@@ -66,11 +68,11 @@ class ThreadPool {
     alignas(kCacheLine) std::atomic<uint64_t> next;
   };
 
-  bool repays_help(float nanoseconds) const;
+  bool repays_help(float nanoseconds, Clock::time_point now);
+  void lead(Job& job, ItemCost& cost, Scratch& scratch);
   uint64_t chunk_size(const Job& job, uint64_t remaining) const;
   uint64_t run_chunk(Job& job, Scratch& scratch);
-  uint64_t run_chunks(Job& job, Scratch& scratch);
-  void publish(Job& job);
+  void invite(uint32_t count);
   void retire();
   void start_workers() noexcept;
   void serve();
@@ -80,12 +82,15 @@ class ThreadPool {
   bool started_ = false;
   std::mutex leader_;  // held by the caller whose job the workers are on
 
-  alignas(kCacheLine) std::atomic<uint64_t> generation_ = 0;  // rises with each job, and to stop
+  alignas(kCacheLine) std::atomic<int32_t> seats_ = 0;  // how many more workers may join the job
   std::atomic<Job*> job_ = nullptr;
   std::atomic<bool> stopping_ = false;
   alignas(kCacheLine) std::atomic<uint32_t> helping_ = 0;  // workers that may hold job_
   std::atomic<bool> leader_sleeps_ = false;
   alignas(kCacheLine) std::atomic<uint32_t> awake_ = 0;
+  // Recent work that workers would have shared, had they been awake.
+  std::atomic<float> missed_nanoseconds_ = 0;
+  std::atomic<Clock::time_point> last_missed_{};
 
   std::mutex mutex_;
   std::condition_variable job_posted_, helpers_left_;
