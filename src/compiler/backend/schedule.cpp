@@ -1,6 +1,7 @@
 // A bottom-up list scheduler for each block, before allocation. It departs from the given order only to
 // keep within a register budget.
 #include <algorithm>
+#include <numeric>
 
 #include "compiler/backend/control_flow.h"
 #include "compiler/backend/dependences.h"
@@ -11,118 +12,177 @@ namespace tessera::backend {
 namespace {
 
 // How many ready instructions are weighed at each step, which keeps huge blocks linear.
-constexpr size_t kWindow = 96;
+constexpr size_t kWindow = 32;
+// Values that only pass through a block can be spilled around it, so they get at most this part of a file.
+constexpr int kPassingShare = 3;
+
+using Counts = std::array<int, kMaxFiles>;
 
 class Scheduler {
  public:
   Scheduler(const Function& function, const PerFile& limits)
-      : function_(function), liveness_(function), graph_(function), live_(function, liveness_) {
-    file_count_ = static_cast<File>(function.isa.files.size());
-    for (File file = 0; file < file_count_; ++file) {
-      const RegisterFile& description = function.isa.files[file];
-      capacities_[file] = description.is_memory() ? UINT32_MAX / 8 : capacity(description, limits[file]);
+      : liveness_(function), live_(function, liveness_), graph_(function), local_of_(function.value_count()) {
+    for (File file = 0; file < function.isa.files.size(); ++file) {
+      capacities_[file] = static_cast<int>(capacity(function.isa.files[file], limits[file]));
     }
   }
 
-  // A greedy schedule can overshoot its budget, so a smaller one is tried until the result fits.
+  // Keeping to the budget can lead into a corner, which always taking the cheapest step may avoid.
   void schedule(Block& block) {
-    if (block.instructions.size() <= 2) return;
-    uint64_t best = shortage(block, block.instructions);
-    if (best == 0) return;
     code_ = block.instructions;
+    describe(block);
+    order_.resize(code_.size());
+    std::iota(order_.begin(), order_.end(), 0);
+    int64_t best = shortage();
+    if (best == 0) return;
     graph_.build(code_);
-    for (uint32_t eighths : {8, 0}) {
-      for (File file = 0; file < file_count_; ++file) budget_[file] = capacities_[file] * eighths / 8;
-      order_block(block);
-      uint64_t candidate = shortage(block, order_);
-      if (candidate < best) {
-        block.instructions = order_;
-        best = candidate;
-      }
+    for (const bool frugal : {false, true}) {
+      order_block(frugal);
+      const int64_t candidate = shortage();
+      if (candidate >= best) continue;
+      for (size_t i = 0; i < order_.size(); ++i) block.instructions[i] = code_[order_[i]];
+      best = candidate;
       if (best == 0) return;
     }
   }
 
  private:
-  // Registers lacking, summed over the instructions: an estimate of the spill code.
-  uint64_t shortage(const Block& block, std::span<Instruction* const> code) {
+  // A value that the block mentions.
+  struct Local {
+    Value value;
+    uint32_t last_node = 0;
+    uint32_t mentions = 0;
+    bool defined = false;
+    bool lives_on = false;
+    bool live = false;
+  };
+  struct Mention {
+    uint32_t local;
+    bool defines;
+  };
+
+  std::span<const Mention> mentions(uint32_t node) const {
+    return {mentions_.data() + first_mentions_[node], mentions_.data() + first_mentions_[node + 1]};
+  }
+
+  void describe(const Block& block) {
     live_.seek_exit(block);
-    uint64_t total = 0;
-    for (size_t i = code.size(); i-- > 0;) {
-      PerFile demand = step_backward(function_, *code[i], live_);
-      for (File file = 0; file < file_count_; ++file)
-        total += demand[file] - std::min(demand[file], capacities_[file]);
+    locals_.clear();
+    mentions_.clear();
+    first_mentions_.assign(1, 0);
+    for (uint32_t node = 0; node < code_.size(); ++node) {
+      for_each_value(code_[node]->results(), [&](Value value) { mention(value, node, true); });
+      for_each_value(code_[node]->sources(), [&](Value value) { mention(value, node, false); });
+      first_mentions_.push_back(static_cast<uint32_t>(mentions_.size()));
     }
+    Counts passing{};
+    std::copy(live_.counts().begin(), live_.counts().end(), passing.begin());
+    room_at_exit_ = capacities_;
+    for (const Local& local : locals_) {
+      if (!local.lives_on || (!local.defined && local.mentions == 1)) continue;
+      --passing[local.value.file()];
+      --room_at_exit_[local.value.file()];
+    }
+    for (File file = 0; file < kMaxFiles; ++file) {
+      room_at_exit_[file] -= std::min(passing[file], capacities_[file] / kPassingShare);
+    }
+  }
+
+  void mention(Value value, uint32_t node, bool defines) {
+    uint32_t& index = local_of_[value.index()];
+    if (index >= locals_.size() || locals_[index].value != value) {
+      index = static_cast<uint32_t>(locals_.size());
+      locals_.push_back({.value = value, .defined = defines, .lives_on = live_.contains(value)});
+    } else if (locals_[index].last_node == node) {
+      return;
+    }
+    locals_[index].last_node = node;
+    ++locals_[index].mentions;
+    mentions_.push_back({index, defines});
+  }
+
+  void start_at_exit() {
+    for (Local& local : locals_) local.live = local.lives_on;
+    room_ = room_at_exit_;
+    lacking_ = 0;
+    for (const int room : room_) lacking_ += std::max(-room, 0);
+  }
+
+  void step_back(uint32_t node) {
+    for (const Mention mention : mentions(node)) {
+      Local& local = locals_[mention.local];
+      if (local.live != mention.defines) continue;
+      local.live = !local.live;
+      int& room = room_[local.value.file()];
+      lacking_ += local.live ? room-- <= 0 : -(room++ < 0);
+    }
+  }
+
+  // Registers lacking, summed over the instructions: an estimate of the spill code.
+  int64_t shortage() {
+    start_at_exit();
+    int64_t total = 0;
+    for (size_t i = order_.size(); i-- > 0; total += lacking_) step_back(order_[i]);
     return total;
   }
 
-  void order_block(const Block& block) {
-    live_.seek_exit(block);
+  void order_block(bool frugal) {
+    start_at_exit();
     waiting_for_ = graph_.follower_counts;
-
-    order_.resize(code_.size());
     ready_.assign(1, static_cast<uint32_t>(code_.size() - 1));
     for (size_t position = code_.size(); position-- > 0;) {
-      auto chosen = ready_.begin() + static_cast<ptrdiff_t>(choose());
-      uint32_t node = *chosen;
+      const auto chosen = choose(frugal);
+      const uint32_t node = *chosen;
       ready_.erase(chosen);
-      order_[position] = code_[node];
-      issue(node);
+      order_[position] = node;
+      step_back(node);
+      for (const DependenceGraph::Edge edge : graph_.edges(node)) {
+        if (--waiting_for_[edge.earlier] != 0) continue;
+        ready_.insert(std::lower_bound(ready_.begin(), ready_.end(), edge.earlier), edge.earlier);
+      }
     }
   }
 
-  size_t choose() const {
-    size_t best = ready_.size() - 1;
-    if (best == 0) return best;
-    bool tight = false;
-    for (File file = 0; file < file_count_; ++file)
-      tight |= live_.counts()[file] + 4 > budget_[file] && live_.counts()[file] > 0;
-    if (!tight) return best;
-    int lowest = INT32_MAX;
-    for (size_t i = ready_.size(), end = i - std::min(i, kWindow); i-- > end;) {
-      int cost = overshoot(*code_[ready_[i]]);
-      if (cost >= lowest) continue;
-      lowest = cost;
-      best = i;
+  std::vector<uint32_t>::iterator choose(bool frugal) {
+    auto best = ready_.end() - 1;
+    int lowest = cost(*best, frugal);
+    const int good_enough = frugal || lacking_ > 0 ? -1 : 0;
+    const auto last = ready_.end() - static_cast<ptrdiff_t>(std::min(ready_.size(), kWindow));
+    for (auto next = best; lowest > good_enough && next != last;) {
+      const int candidate = cost(*--next, frugal);
+      if (candidate >= lowest) continue;
+      lowest = candidate;
+      best = next;
     }
     return best;
   }
 
-  // How much further over the budget the instruction takes the live set; negative if it brings it back.
-  int overshoot(const Instruction& instruction) const {
-    PerFile counts = live_.counts();
-    for_each_value(instruction.results(),
-                   [&](Value value) { counts[value.file()] -= live_.contains(value); });
-    for_each_value(instruction.sources(),
-                   [&](Value value) { counts[value.file()] += !live_.contains(value); });
+  // How many more registers are lacking before the instruction than after it; or, if frugal, are in use.
+  int cost(uint32_t node, bool frugal) const {
+    Counts room = room_;
     int change = 0;
-    for (File file = 0; file < file_count_; ++file) {
-      change += static_cast<int>(std::max(counts[file], budget_[file]) -
-                                 std::max(live_.counts()[file], budget_[file]));
+    for (const Mention mention : mentions(node)) {
+      const Local& local = locals_[mention.local];
+      if (local.live != mention.defines) continue;
+      int& left = room[local.value.file()];
+      change += local.live ? -(left++ < 0 || frugal) : left-- <= 0 || frugal;
     }
     return change;
   }
 
-  void issue(uint32_t node) {
-    const Instruction& instruction = *code_[node];
-    for_each_value(instruction.results(), [&](Value value) { live_.erase(value); });
-    for_each_value(instruction.sources(), [&](Value value) { live_.insert(value); });
-    for (DependenceGraph::Edge edge : graph_.edges(node)) {
-      if (--waiting_for_[edge.earlier] != 0) continue;
-      ready_.insert(std::lower_bound(ready_.begin(), ready_.end(), edge.earlier), edge.earlier);
-    }
-  }
-
-  const Function& function_;
-
   Liveness liveness_;
-  DependenceGraph graph_;
   LiveSet live_;
-  File file_count_;
-  PerFile capacities_{};
-  PerFile budget_{};
+  DependenceGraph graph_;
+  Counts capacities_{};
   std::vector<Instruction*> code_;  // In the given order, which numbers the nodes.
-  std::vector<Instruction*> order_;
+  std::vector<uint32_t> local_of_;
+  std::vector<Local> locals_;
+  std::vector<Mention> mentions_;
+  std::vector<uint32_t> first_mentions_;
+  Counts room_at_exit_{};
+  Counts room_{};
+  int lacking_ = 0;
+  std::vector<uint32_t> order_;
   std::vector<uint32_t> ready_;  // Ascending.
   std::vector<uint32_t> waiting_for_;
 };
@@ -132,7 +192,9 @@ class Scheduler {
 void schedule(Function& function, const PerFile& limits) {
   analyze_control_flow(function);
   Scheduler scheduler(function, limits);
-  for (Block* block : function.blocks) scheduler.schedule(*block);
+  for (Block* block : function.blocks) {
+    if (block->instructions.size() > 2) scheduler.schedule(*block);
+  }
 }
 
 }  // namespace tessera::backend
