@@ -15,5 +15,6 @@ inline constexpr uint32_t kMaxInstructions = 1 << 20;
 inline constexpr uint32_t kMaxVariableBytes = 16 << 20;
 inline constexpr uint32_t kMaxPushConstantBytes = 4096;
 inline constexpr uint32_t kMaxInvocations = 1024;
+inline constexpr uint32_t kMaxTensorDimensions = 5;
 
 }  // namespace tessera

@@ -4,6 +4,7 @@
 #include "compiler/compilation.h"
 #include "compiler/ir/text.h"
 #include "compiler/ir/validate.h"
+#include "compiler/ir/validate_source.h"
 #include "compiler/lower/checks/checks.h"
 #include "compiler/lower/cmat/prepare.h"
 #include "compiler/lower/cmat/shapes.h"
@@ -145,6 +146,7 @@ Kernel compile_ir(std::string_view text, const CompileOptions& options) {
   return compile_shader(options, [&] {
     ir::Shader shader = ir::parse(text);
     ir::validate(shader, "invalid IR");
+    ir::validate_source(shader);
     return shader;
   });
 }

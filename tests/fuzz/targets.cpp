@@ -7,6 +7,7 @@
 #include <string>
 
 #include "compiler/ir/text.h"
+#include "compiler/ir/walk.h"
 #include "compiler/spirv/read.h"
 #include "vulkan/kernel_codec.h"
 
@@ -72,7 +73,12 @@ bool consume(Input kind, std::span<const uint8_t> input) {
 Bytes seed_from(Input kind, std::span<const uint8_t> module) {
   if (kind == Input::spirv) return {module.begin(), module.end()};
   if (kind == Input::ir) {
-    const std::string text = ir::print(spirv::read(as_words(module), options_for(0)));
+    ir::Shader shader = spirv::read(as_words(module), options_for(0));
+    // The text form cannot say these two.
+    ir::rewrite(shader, [](ir::Builder& b, ir::Instr* instr) -> ir::Value {
+      return instr->op == ir::Op::constant_base || instr->op == ir::Op::debug_print ? b.i64(0) : nullptr;
+    });
+    const std::string text = ir::print(shader);
     return {text.begin(), text.end()};
   }
   const std::vector<std::byte> entry =

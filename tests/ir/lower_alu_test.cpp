@@ -305,6 +305,7 @@ TEST_F(LowerAlu, SpecialValues) {
   EXPECT_EQ(lowered(Op::frem, -5.5, 2), -1.5);
   EXPECT_LE(std::fabs(lowered(Op::fsin, 1e20)), 1);
   EXPECT_TRUE(std::isnan(lowered(Op::flog, -1)));
+  EXPECT_TRUE(std::isnan(lowered(Op::fasin, HUGE_VAL)));
   for (Op op : {Op::fexp, Op::flog, Op::fsin, Op::ftanh})
     EXPECT_TRUE(std::isnan(lowered(op, NAN))) << info(op).name;
 }

@@ -5,6 +5,7 @@ compiler_sources += files(
   'print.cpp',
   'type.cpp',
   'validate.cpp',
+  'validate_source.cpp',
   'walk.cpp',
 )
 

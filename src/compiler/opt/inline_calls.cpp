@@ -1,5 +1,6 @@
 // Inlines every call, callees first.
 #include "compiler/ir/walk.h"
+#include "compiler/limits.h"
 #include "compiler/opt/passes.h"
 #include "tessera/compiler.h"
 #include "util/text.h"
@@ -9,12 +10,13 @@ namespace {
 
 using namespace ir;
 
-constexpr uint32_t kMaxValues = 4 << 20;
-constexpr unsigned kMaxDepth = 1024;
+// Each level of calls leaves a copy behind.
+constexpr uint32_t kMaxValues = 4 * kMaxInstructions;
 
 class Inliner {
  public:
-  explicit Inliner(Shader& shader) : shader_(shader), b_(shader), cloner_(b_), progress_(shader), heights_(shader) {}
+  explicit Inliner(Shader& shader)
+      : shader_(shader), b_(shader), cloner_(b_), progress_(shader), heights_(shader) {}
 
   void flatten(Instr* function, unsigned depth) {
     if (progress_[function] == Progress::started) throw CompileError("a function calls itself");
@@ -45,7 +47,8 @@ class Inliner {
   }
 
   static void check_depth(unsigned depth) {
-    if (depth > kMaxDepth) throw CompileError(concat("calls and control flow nest deeper than the limit of ", kMaxDepth));
+    if (depth > kMaxNesting + 1)
+      throw CompileError(concat("calls and control flow nest deeper than the limit of ", kMaxNesting));
   }
 
   void replace(Instr* call, const Instr* callee) {

@@ -152,7 +152,9 @@ void bitcast(Reader& r) {
   if (type.kind == Kind::pointer && source.type->kind == Kind::pointer) {
     r.require(type.storage == source.type->storage, "the storage classes differ");
     if (source.place.descriptors == 0) require_retypable(r, source.place);
-    return r.define_as(r.in.result, {&type, source.leaves, source.place});
+    Place place = source.place;
+    place.shared_stride = 0;
+    return r.define_as(r.in.result, {&type, source.leaves, place});
   }
   if (type.kind == Kind::cmat) {
     Value matrix = cmat_operand(r, 0, Class::any);

@@ -192,7 +192,8 @@ Pointer step_over(Reader& r, Pointer pointer, const Type& type, Value count) {
   }
   const auto packed =
       static_cast<uint32_t>(align_up<uint64_t>(pointer.pointee->size, pointer.pointee->align));
-  return advance(r, pointer, count, type.stride != 0 ? type.stride : packed);
+  const uint32_t stride = pointer.place.shared_stride != 0 ? pointer.place.shared_stride : type.stride;
+  return advance(r, pointer, count, stride != 0 ? stride : packed);
 }
 
 // An untyped instruction names the type that it sees before its pointer.
@@ -200,6 +201,7 @@ Pointer retyped_operand(Reader& r) {
   Pointer pointer = r.pointer(1);
   pointer.pointee = &r.type(r.in[0]);
   pointer.place.matrix = {};
+  pointer.place.shared_stride = 0;
   if (pointer.place.descriptors == 0) require_retypable(r, pointer.place);
   return pointer;
 }
@@ -336,6 +338,7 @@ Pointer part_of(Reader& r, const Pointer& pointer, Value index) {
   const Type& type = *pointer.pointee;
   Pointer part = pointer;
   part.pointee = type.element;
+  part.place.shared_stride = type.kind == Kind::array && part.place.space == Space::shared ? type.stride : 0;
   MatrixLayout& layout = part.place.matrix;
   switch (type.kind) {
     case Kind::array: return advance(r, part, index, type.stride);

@@ -34,6 +34,8 @@ struct Place {
   // What base + offset is a multiple of.
   uint32_t align = 1;
   MatrixLayout matrix;
+  // Of the shared array that a pointer's element is in. There, the pointer type's own stride means nothing.
+  uint32_t shared_stride = 0;
   // Not 0 while a pointer still chooses among a variable's descriptors; its offset is then their index.
   Id descriptors = 0;
   // A physical pointer that has a local variable to itself is kept there with its base and offset apart.

@@ -12,8 +12,6 @@
 namespace tessera::spirv {
 namespace {
 
-constexpr uint32_t kMaxTensorDimensions = 5;
-
 uint32_t saturated(uint64_t value) { return static_cast<uint32_t>(std::min<uint64_t>(value, UINT32_MAX)); }
 
 Type scalar_type(Scalar scalar, bool is_signed = false) {

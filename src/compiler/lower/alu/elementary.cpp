@@ -88,7 +88,7 @@ Value first_quadrant_angle(Builder& b, Value y, Value x) {
   Value is_steep = b.flt(x, y);
   Value less = b.select(is_steep, x, y);
   Value t = b.fdiv(less, b.select(is_steep, y, x));
-  if (any(b.mode & Mode::keep_specials)) t = b.select(b.feq(less, HUGE_VAL), 1.0, t);
+  if (any(b.mode & Mode::keep_specials)) t = b.select(b.feq(x, y), 1.0, t);
   t = b.select(b.feq(less, 0.0), 0.0, t);
   Value slope =
       polynomial(b, b.fmul(t, t),
