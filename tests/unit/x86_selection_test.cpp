@@ -328,9 +328,10 @@ struct AccessCase {
   std::vector<uint32_t> prepare(Arguments& arguments, unsigned lanes, int first,
                                 std::mt19937_64& random) const {
     std::vector<uint32_t> offsets;
+    const unsigned stride = random() % 2 ? 1 : 7;
     for (unsigned lane = 0; lane < (shape == Shape::uniform ? 1 : lanes); ++lane) {
       const uint32_t offset =
-          (first + (shape == Shape::consecutive ? lane : lane * 7 % lanes)) * type.bytes();
+          (first + (shape == Shape::consecutive ? lane : lane * stride % lanes)) * type.bytes();
       const bool inside = offset <= kPage - type.bytes(),
                  enabled = !masked || (random() % 4 && (inside || checked));
       arguments.set(kOffsets, Scalar::i32, lane, offset - kDisplacement);

@@ -65,6 +65,7 @@ void Builder::address(backend::Instruction& instruction, const Memory& memory) {
   Form form = form_of(instruction);
   form.displacement = memory.displacement;
   form.scale = memory.scale;
+  form.streams = memory.streams;
   if (memory.index) add_source(instruction, Role::index, memory.index);
   if (memory.limit.kind != Operand::Kind::none) add_source(instruction, Role::limit, memory.limit);
   if (memory.lanes) add_source(instruction, Role::lanes, memory.lanes);

@@ -15,7 +15,7 @@ namespace tessera::x86 {
 
 inline Operand imm(int64_t value) { return Operand::immediate(value); }
 
-// base + displacement + index * scale. The fields after those make up its guard: see Role.
+// base + displacement + index * scale. Role and Form explain the other fields.
 struct Memory {
   Operand base;
   int32_t displacement = 0;
@@ -25,6 +25,7 @@ struct Memory {
   int32_t offset = 0;
   Value lanes;
   uint8_t element = 0;
+  bool streams = false;
 
   // The operand to pass where the table has the memory operand.
   Operand operand() const { return in_role(Role::base, base); }

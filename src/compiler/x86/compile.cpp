@@ -77,7 +77,7 @@ void lower(Compilation& c) {
   const Target& target = c.options.target;
   if (c.run("x86-lower-arithmetic", lower_arithmetic, target)) opt::optimize(c);
   // Simplifying would undo some of this, and could change what is uniform.
-  if (c.run("x86-lower-accesses", lower_accesses, target)) c.run("remove-dead-code", opt::remove_dead_code);
+  if (c.run("x86-lower-accesses", lower_accesses)) c.run("remove-dead-code", opt::remove_dead_code);
 }
 
 }  // namespace

@@ -64,10 +64,15 @@ Code Emitter::run() {
   }
   uint32_t instruction_count = out_.instruction_count();
   for (const Detour& detour : detours_) emit_detour(detour);
-  for (const GatherDetour& detour : gather_detours_) emit_detour(detour);
+  for (const LaneDetour& detour : lane_detours_) emit_detour(detour);
   for (const auto& [routine, label] : subroutines_) {
     out_.bind(label);
-    routine.kind <= Subroutine::store ? emit_partial_access(routine) : emit_exact_gather(routine);
+    switch (routine.kind) {
+      case Subroutine::load:
+      case Subroutine::store: emit_partial_access(routine); break;
+      case Subroutine::scatter: emit_exact_scatter(routine); break;
+      default: emit_exact_gather(routine);
+    }
   }
   return {out_.finish(pool_), out_.listing(), instruction_count, frame_size_};
 }
@@ -82,8 +87,8 @@ void Emitter::emit(const MachineInstruction& instruction) {
     case zero: return emit_zero(instruction.result());
     case fence: return;
     case gather_words:
-    case gather: return emit_gather(instruction);
-    case scatter_words: return emit_words_by_lane(instruction);
+    case scatter_words:
+    case gather: return emit_by_lane(instruction);
     case scatter: return emit_scatter(instruction);
     case div: put(xor_, 4, {kRdx, kRdx}); break;
     default: break;
@@ -114,6 +119,7 @@ void Emitter::emit_table_entry(const MachineInstruction& instruction) {
     if (emit_as_lea(bound, number(*sources[0]))) return;
     emit_copy(instruction.result(), *sources[0]);
   }
+  if (form_of(instruction).streams) emit_prefetch(bound.address);
   if (form_of(instruction).element) return emit_guard(instruction, bound);
   out_.emit(bound);
 }

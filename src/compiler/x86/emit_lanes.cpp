@@ -1,6 +1,6 @@
 // Emits gathers and scatters.
 //
-// A checked gather tests all of its lanes at once, and if any fails leaves the whole job to a subroutine.
+// A checked one tests all of its lanes at once, and if any fails leaves the whole job to a subroutine.
 // Being one instruction until here, with its rare paths out of line, keeps it cheap to compile.
 #include <algorithm>
 #include <array>
@@ -20,7 +20,7 @@ constexpr Opcode kExtracts[] = {vpextrb, vpextrw, vpextrd, vpextrq};
 
 constexpr unsigned kLanesPerXmm = 4;
 constexpr int32_t kWindow = 128;
-constexpr int kAbove = 6;  // vpcmpud's predicate
+constexpr int kBelow = 1, kNotEqual = 4, kAbove = 6;  // vpcmpud's predicates
 
 // Which element of an xmm register vpinsr and vpextr must name for the `nth` lane that it holds.
 unsigned element_position(unsigned nth, unsigned element) { return element < 4 ? nth * 4 / element : nth; }
@@ -50,15 +50,76 @@ Register Emitter::write_mask(const MachineInstruction& instruction) {
   return enabled && enabled->file() == kMask ? number(*enabled) : 0;
 }
 
-void Emitter::emit_gather(const MachineInstruction& instruction) {
-  GatherDetour detour{&instruction, out_.make_label(), out_.make_label(), out_.make_label()};
-  if (form_of(instruction).window != Window::none) {
-    emit_window_gather(instruction, detour.far);
-  } else {
-    emit_far_gather(instruction, detour.exact);
+// A gather, or a scatter from a base.
+void Emitter::emit_by_lane(const MachineInstruction& instruction) {
+  LaneDetour detour{&instruction, out_.make_label(), out_.make_label(), out_.make_label()};
+  switch (form_of(instruction).window) {
+    case Window::none: emit_far_access(instruction, detour.exact); break;
+    case Window::run: emit_run(instruction, detour.far); break;
+    default: emit_window_gather(instruction, detour.far);
   }
   out_.bind(detour.resume);
-  if (find_source(instruction, Role::limit)) gather_detours_.push_back(detour);
+  if (find_source(instruction, Role::limit)) lane_detours_.push_back(detour);
+}
+
+// Leaves the end of the `size` bytes at lane 0's offset in kTemporary, and returns their address.
+Address Emitter::test_window(const MachineInstruction& instruction, int32_t size, Label failed) {
+  put(vmovd_out, 16, {kTemporary, number(instruction.source(1))});
+  put(add_imm, 8, {kTemporary}, size);
+  compare_with_limit(kTemporary, *find_source(instruction, Role::limit));
+  out_.jump(failed, Condition::a);
+  Address window{number(instruction.source(0)), form_of(instruction).displacement - size, kTemporary};
+  if (form_of(instruction).streams) emit_prefetch(window);
+  return window;
+}
+
+// Jumps unless the comparison holds in every enabled lane. With AVX2 it may overwrite `a`.
+void Emitter::require(const MachineInstruction& instruction, Register a, Opcode comparison, Register b,
+                      Label failed) {
+  if (vector_width_ == 64) {
+    int opposite = comparison == vpcmpeqd ? kNotEqual : kBelow;
+    out_.emit({.opcode = vpcmpud,
+               .width = 64,
+               .registers = {0, a, b},
+               .immediate = opposite,
+               .mask = write_mask(instruction)});
+    put(kortestw, 4, {0, 0});
+    return out_.jump(failed, Condition::ne);
+  }
+  if (comparison != vpcmpeqd) put(comparison, 32, {a, a, b});
+  put(vpcmpeqd, 32, {a, a, b});
+  if (const Operand* enabled = find_source(instruction, Role::mask)) {
+    put(vtestps, 32, {a, number(*enabled)});
+  } else {
+    put_with_splat({.opcode = vtestps, .registers = {a}}, ~0u);
+  }
+  out_.jump(failed, Condition::ae);
+}
+
+// Index arithmetic that the compiler cannot see through usually comes out consecutive all the same.
+void Emitter::emit_run(const MachineInstruction& instruction, Label far) {
+  bool stores = instruction.writes, avx512 = vector_width_ == 64;
+  unsigned element = form_of(instruction).element, lanes = vector_width_ / 4;
+  Register expected = number(instruction.result(!stores)), offsets = number(instruction.source(1));
+  std::array<uint32_t, 16> steps;
+  for (unsigned lane = 0; lane < lanes; ++lane) steps[lane] = lane * element;
+  put(vpbroadcastd, vector_width_, {expected, offsets});
+  put(vpaddd, vector_width_, {expected, expected}, constant(std::span(steps).first(lanes)));
+  require(instruction, expected, vpcmpeqd, offsets, far);
+  Address run = test_window(instruction, static_cast<int32_t>(lanes * element), far);
+
+  Register data = number(stores ? instruction.source(2) : instruction.result());
+  const Operand* enabled = find_source(instruction, Role::mask);
+  if (!stores) {
+    put(element == 4 ? vmovups : element == 2 ? vpmovzxwd : vpmovzxbd, vector_width_, {data}, run);
+    if (enabled) put(vpand, vector_width_, {data, data, number(*enabled)});
+  } else if (enabled && !avx512) {
+    put(vmaskmovps_store, vector_width_, {0, number(*enabled), data}, run);
+  } else {
+    Opcode store = element == 4 ? vmovups_store : element == 2 ? vpmovdw : vpmovdb;
+    out_.emit(
+        {store, static_cast<uint8_t>(vector_width_), {0, data}, true, run, 0, {}, write_mask(instruction)});
+  }
 }
 
 // Lanes that lie within two vectors from lane 0 take two loads and a permute: a quarter of a gather's time.
@@ -72,12 +133,7 @@ void Emitter::emit_window_gather(const MachineInstruction& instruction, Label fa
                  kWindow - form.element);
   put(kortestw, 4, {0, 0});
   out_.jump(far, Condition::ne);
-  put(vmovd_out, 16, {kTemporary, offsets});
-  put(add_imm, 8, {kTemporary}, kWindow);
-  compare_with_limit(kTemporary, *find_source(instruction, Role::limit));
-  out_.jump(far, Condition::a);
-
-  Address window{number(instruction.source(0)), form.displacement - kWindow, kTemporary};
+  Address window = test_window(instruction, kWindow, far);
   put(vmovups, 64, {temporary}, window);
   if (form.window == Window::words) {
     put(vpsrld_imm, 64, {data, data}, 2);
@@ -93,39 +149,21 @@ void Emitter::emit_window_gather(const MachineInstruction& instruction, Label fa
     out_.emit({.opcode = vmovups, .width = 64, .registers = {data, data}, .mask = mask, .zeroing = true});
 }
 
-void Emitter::emit_far_gather(const MachineInstruction& instruction, Label exact) {
-  bool by_words = opcode_of(instruction) == gather_words;
-  if (find_source(instruction, Role::limit))
-    emit_lane_limit_test(instruction, by_words ? 4 : form_of(instruction).element, exact);
+void Emitter::emit_far_access(const MachineInstruction& instruction, Label exact) {
+  bool by_words = opcode_of(instruction) != gather;
+  unsigned element = form_of(instruction).element;
+  if (instruction.writes && (element < 4 || vector_width_ < 64)) return emit_exact_access(instruction);
+  if (const Operand* limit = find_source(instruction, Role::limit)) {
+    Register last = number(instruction.result(instruction.writes ? 0 : data_count(element)));
+    load_limit(limit);
+    put(sub_imm, 4, {kTemporary}, by_words ? 4 : element);
+    out_.jump(exact, Condition::b);
+    if (vector_width_ < 64) put(vmovd, 16, {last, kTemporary});
+    vector_width_ < 64 ? put(vpbroadcastd, 32, {last, last})
+                       : put(vpbroadcastd_general, 64, {last, kTemporary});
+    require(instruction, last, vpminud, number(instruction.source(1)), exact);
+  }
   by_words ? emit_words_by_lane(instruction) : emit_lane_loads(instruction);
-}
-
-void Emitter::emit_lane_limit_test(const MachineInstruction& instruction, unsigned size, Label failed) {
-  Register last = number(instruction.result(data_count(size))), offsets = number(instruction.source(1));
-  load_limit(find_source(instruction, Role::limit));
-  put(sub_imm, 4, {kTemporary}, size);
-  out_.jump(failed, Condition::b);
-  if (vector_width_ == 64) {
-    put(vpbroadcastd_general, 64, {last, kTemporary});
-    out_.emit({.opcode = vpcmpud,
-               .width = 64,
-               .registers = {0, offsets, last},
-               .immediate = kAbove,
-               .mask = write_mask(instruction)});
-    put(kortestw, 4, {0, 0});
-    return out_.jump(failed, Condition::ne);
-  }
-  put(vmovd, 16, {last, kTemporary});
-  put(vpbroadcastd, 32, {last, last});
-  put(vpminud, 32, {last, last, offsets});
-  put(vpcmpeqd, 32, {last, last, offsets});
-  const Operand* enabled = find_source(instruction, Role::mask);
-  if (enabled) {
-    put(vtestps, 32, {last, number(*enabled)});
-  } else {
-    put_with_splat({.opcode = vtestps, .registers = {last}}, ~0u);
-  }
-  out_.jump(failed, Condition::ae);
 }
 
 // On Zen 5 these take as long as a scalar access for each lane, but are far shorter and take a mask.
@@ -160,25 +198,60 @@ void Emitter::emit_words_by_lane(const MachineInstruction& instruction) {
   out_.emit(access);
 }
 
-void Emitter::emit_detour(const GatherDetour& detour) {
-  const MachineInstruction& instruction = *detour.source;
-  Form form = form_of(instruction);
-  if (form.window != Window::none) {
+void Emitter::emit_detour(const LaneDetour& detour) {
+  if (form_of(*detour.source).window != Window::none) {
     out_.bind(detour.far);
-    emit_far_gather(instruction, detour.exact);
+    emit_far_access(*detour.source, detour.exact);
     out_.jump(detour.resume);
   }
   out_.bind(detour.exact);
+  emit_exact_access(*detour.source);
+  out_.jump(detour.resume);
+}
+
+void Emitter::emit_exact_access(const MachineInstruction& instruction) {
+  Form form = form_of(instruction);
+  auto data = [&](unsigned index) {
+    return in_frame(frame::kGathered + static_cast<int32_t>(index * vector_width_));
+  };
   store_places(instruction);
   pass_object({number(instruction.source(0)), form.displacement}, find_source(instruction, Role::limit));
   pass_mask(find_source(instruction, Role::mask));
+  if (instruction.writes) {
+    put(vmovups_store, vector_width_, {0, number(instruction.source(2))}, data(0));
+    return out_.call(subroutine({Subroutine::scatter, form.element, vector_width_ / 4}));
+  }
   out_.call(subroutine(
       {form.piecewise ? Subroutine::gather_bytes : Subroutine::gather, form.element, vector_width_ / 4}));
-  for (unsigned i = 0; i < data_count(form.element); ++i) {
-    put(vmovups, vector_width_, {number(instruction.result(i))},
-        in_frame(frame::kGathered + static_cast<int32_t>(i * vector_width_)));
+  for (unsigned i = 0; i < data_count(form.element); ++i)
+    put(vmovups, vector_width_, {number(instruction.result(i))}, data(i));
+}
+
+// Takes its arguments in the frame. It is also the scatter of targets and sizes that have no instruction, so
+// it is unrolled, and each lane's store goes to the bounce buffer rather than being branched around.
+void Emitter::emit_exact_scatter(const Subroutine& routine) {
+  constexpr Register kData = kRax, kBase = kRcx, kLast = kRdx, kLanes = kRsi, kSink = kRdi;
+  for (Register saved : {kData, kBase, kLast, kLanes, kSink}) put(push, 4, {saved});
+  put(mov, 8, {kBase}, in_frame(frame::kBase));
+  put(mov, 8, {kLast}, in_frame(frame::kLimit));
+  put(sub_imm, 8, {kLast}, routine.element);
+  put(mov, 4, {kLanes}, in_frame(frame::kLanes));
+  put(lea, 8, {kSink}, in_frame(frame::kBounce));
+  put(sub, 8, {kSink, kBase});
+  auto discard_if = [&](Condition condition) {
+    out_.emit({.opcode = cmov, .width = 8, .registers = {kTemporary, kSink}, .condition = condition});
+  };
+  for (int32_t lane = 0; lane < static_cast<int32_t>(routine.count); ++lane) {
+    put(mov, 4, {kTemporary}, in_frame(frame::kPlaces + 4 * lane));
+    put(cmp, 8, {kTemporary, kLast});
+    discard_if(Condition::g);
+    put(test_imm, 4, {kLanes}, 1 << lane);
+    discard_if(Condition::e);
+    put(mov, 4, {kData}, in_frame(frame::kGathered + 4 * lane));
+    store_general(kData, routine.element, Address{kBase, 0, kTemporary});
   }
-  out_.jump(detour.resume);
+  for (Register saved : {kSink, kLanes, kLast, kBase, kData}) put(pop, 4, {saved});
+  put(ret, 4);
 }
 
 // Takes its arguments in the frame, and leaves the data there as the registers should hold them.

@@ -25,6 +25,13 @@ int32_t offset_of(const backend::Instruction& instruction) {
 
 }  // namespace
 
+// A shader does so much between one line and the next that the processor has few misses in flight. What lies
+// ahead is nearly always what the next slices or workgroups want.
+void Emitter::emit_prefetch(Address accessed) {
+  constexpr int32_t kDistance = 2048;
+  put(prefetcht0, 4, {}, accessed + kDistance);
+}
+
 void Emitter::emit_guard(const MachineInstruction& source, const Instruction& instruction) {
   Detour detour{&source, instruction, out_.make_label(), out_.make_label()};
   if (find_source(source, Role::limit)) emit_limit_test(source, instruction, detour.start);

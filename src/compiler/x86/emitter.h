@@ -27,14 +27,14 @@ class Emitter {
     Instruction instruction;
     Label start, resume;
   };
-  // A gather whose lanes are far apart, or not all within the limit.
-  struct GatherDetour {
+  // A gather or scatter whose lanes are far apart, or not all within the limit.
+  struct LaneDetour {
     const MachineInstruction* source;
     Label far, exact, resume;
   };
   // Makes an access element by element, for the detours. It keeps every register but kTemporary.
   struct Subroutine {
-    enum Kind : uint8_t { load, store, gather, gather_bytes } kind;
+    enum Kind : uint8_t { load, store, gather, gather_bytes, scatter } kind;
     unsigned element, count;
 
     bool operator==(const Subroutine&) const = default;
@@ -58,6 +58,7 @@ class Emitter {
   Address slot_address(const Operand& slot) const;
 
   // emit_memory.cpp
+  void emit_prefetch(Address accessed);
   void emit_guard(const MachineInstruction& source, const Instruction& instruction);
   void emit_limit_test(const MachineInstruction& source, const Instruction& instruction, Label failed);
   void emit_detour(const Detour& detour);
@@ -75,12 +76,17 @@ class Emitter {
   Address constant(std::span<const uint32_t> words);
   void put_with_splat(Instruction instruction, uint32_t word);
   static Register write_mask(const MachineInstruction& instruction);
-  void emit_gather(const MachineInstruction& instruction);
+  void emit_by_lane(const MachineInstruction& instruction);
   void emit_window_gather(const MachineInstruction& instruction, Label far);
-  void emit_far_gather(const MachineInstruction& instruction, Label exact);
-  void emit_lane_limit_test(const MachineInstruction& instruction, unsigned size, Label failed);
+  void emit_far_access(const MachineInstruction& instruction, Label exact);
+  Address test_window(const MachineInstruction& instruction, int32_t size, Label failed);
+  void require(const MachineInstruction& instruction, Register a, Opcode comparison, Register b,
+               Label failed);
+  void emit_run(const MachineInstruction& instruction, Label far);
+  void emit_exact_access(const MachineInstruction& instruction);
+  void emit_exact_scatter(const Subroutine& routine);
   void emit_words_by_lane(const MachineInstruction& instruction);
-  void emit_detour(const GatherDetour& detour);
+  void emit_detour(const LaneDetour& detour);
   void emit_exact_gather(const Subroutine& routine);
   unsigned store_places(const MachineInstruction& instruction);
   Address lane_address(const MachineInstruction& instruction, unsigned lane);
@@ -109,7 +115,7 @@ class Emitter {
   std::array<int32_t, backend::kMaxFiles> slots_start_{};
   uint32_t frame_size_ = 0;
   std::vector<Detour> detours_;
-  std::vector<GatherDetour> gather_detours_;
+  std::vector<LaneDetour> lane_detours_;
   std::vector<std::pair<Subroutine, Label>> subroutines_;
 };
 

@@ -131,6 +131,7 @@ class Folder {
     form.displacement = address.displacement;
     form.scale = address.scale;
     form.element = address.element;
+    form.streams = address.streams;
     form.broadcast = load_kind(load) != 0;
     set_form(user, form);
     user.reads |= load.reads;

@@ -19,9 +19,9 @@ bool lower_arithmetic(ir::Shader& shader, const Target& target);
 // Leaves the accesses that selection takes:
 // - uniform ones and those of consecutive lanes, of one scalar that is no boolean; the former always enabled
 // - gathers and scatters of 1, 2, 4, 8 or 16 bytes, in words where they can be. Either the base and the limit
-//   are uniform, or the base alone is the address. A scatter has no limit, and only AVX-512's of one word a
-//   mask. A masked gather of more or less than a word may read at offset 0 for the idle lanes.
+//   are uniform, or the base alone is the address. A scatter of more than a word has no limit
+//   and no mask. A masked gather of more or less than a word may read at offset 0 for the idle lanes.
 // - the atomics that are one instruction
-bool lower_accesses(ir::Shader& shader, const Target& target);
+bool lower_accesses(ir::Shader& shader);
 
 }  // namespace tessera::x86

@@ -54,11 +54,8 @@ Value compare_exchange_loop(Builder& b, Instr* atomic, const Address& address) {
 
 class AccessLowering {
  public:
-  AccessLowering(const Shader& shader, const Target& target)
-      : has_scatter_(target.isa == Isa::avx512),
-        uniformity_(shader),
-        uses_(count_uses(shader)),
-        is_varying_(shader) {
+  explicit AccessLowering(const Shader& shader)
+      : uniformity_(shader), uses_(count_uses(shader)), is_varying_(shader) {
     // Noted first, because operands are about to be replaced with values that the analysis has not seen.
     for_each(shader.body(), [&](const Instr* instr) {
       if (!instr->is(Trait::addressed)) return;
@@ -125,7 +122,8 @@ class AccessLowering {
   Value lower_scattered(Builder& b, Instr* instr, Type type, Value data) {
     bool is_plain = type == data_type(instr) && !is_varying_[instr][0] && !is_varying_[instr][2];
     bool is_checked = !instr->address().limit->equals(kNoLimit);
-    if (!data && is_plain && is_checked && type.is_scalar() && type.bits() <= 32) return nullptr;
+    bool is_words = type.bits() == 32 && type.rows != 3 && type.rows <= 4;
+    if (is_plain && is_checked && (type.is_scalar() ? type.bits() <= 32 : is_words && !data)) return nullptr;
     Values components;
     for (unsigned done = 0; done < type.components();) {
       unsigned size = byte_size(type.scalar);
@@ -183,13 +181,13 @@ class AccessLowering {
   }
 
   void scatter(Builder& b, Instr* instr, const Address& address, Value data) {
-    Value valid = valid_lanes(b, address, data->type.bytes());
-    bool base_varies = is_varying_[instr][0];
-    if (!base_varies && (valid->equals(1) || (has_scatter_ && data->type.bytes() == 4))) {
-      access(b, *instr, {}, {address.base, address.offset, b.i32(kNoLimit), valid}, data);
-    } else {
-      access(b, in_global_space(*instr), {}, spread(b, instr, address, valid, b.sink_base()), data);
+    bool is_plain = address.enable->equals(1) && address.limit->equals(kNoLimit);
+    if (!is_varying_[instr][0] && !is_varying_[instr][2] && (is_plain || data->type.bytes() <= 4)) {
+      access(b, *instr, {}, address, data);
+      return;
     }
+    Value valid = valid_lanes(b, address, data->type.bytes());
+    access(b, in_global_space(*instr), {}, spread(b, instr, address, valid, b.sink_base()), data);
   }
 
   Value lower_atomic(Builder& b, Instr* instr) {
@@ -207,7 +205,6 @@ class AccessLowering {
     });
   }
 
-  bool has_scatter_;
   analysis::Uniformity uniformity_;
   ValueMap<uint32_t> uses_;
   ValueMap<std::array<bool, 4>> is_varying_;  // For each part of the address.
@@ -215,8 +212,8 @@ class AccessLowering {
 
 }  // namespace
 
-bool lower_accesses(Shader& shader, const Target& target) {
-  AccessLowering lowering(shader, target);
+bool lower_accesses(Shader& shader) {
+  AccessLowering lowering(shader);
   return rewrite(shader, [&](Builder& b, Instr* instr) { return lowering.lower(b, instr); });
 }
 

@@ -1,4 +1,6 @@
 // Division, which only general registers have, and the other operations that need a few instructions.
+#include <utility>
+
 #include "compiler/analysis/uniformity.h"
 #include "compiler/ir/walk.h"
 #include "compiler/x86/lower.h"
@@ -14,11 +16,13 @@ class ArithmeticLowering {
  public:
   ArithmeticLowering(const Shader& shader, const Target& target)
       : uniformity_(shader),
+        is_grouped_(shader),
         avx512_(target.isa == Isa::avx512),
         has_vnni_(avx512_ && target.extensions & kVnni) {}
 
-  Value lower(Builder& b, Instr* instr) const {
+  Value lower(Builder& b, Instr* instr) {
     switch (instr->op) {
+      case Op::imul: return group_uniform_factors(b, instr);
       case Op::udiv:
       case Op::umod:
         if (uniformity_.is_uniform(instr)) return nullptr;
@@ -53,21 +57,47 @@ class ArithmeticLowering {
   // `op` is udiv or umod.
   Value divide(Builder& b, Instr* original, Op op, Value dividend, Value divisor) const {
     if (uniformity_.is_uniform(original)) return b.alu(op, {dividend, divisor});
-    Value quotient = dividend->type.bits() == 64 ? divide_each_lane(b, dividend, divisor)
-                                                 : divide_as_doubles(b, dividend, divisor);
+    Value quotient = dividend->type.bits() == 64                ? divide_each_lane(b, dividend, divisor)
+                     : uniformity_.is_uniform(original->arg(1)) ? divide_by_uniform(b, dividend, divisor)
+                                                                : divide_as_doubles(b, dividend, divisor);
     return op == Op::udiv ? quotient : b.isub(dividend, b.imul(quotient, divisor));
   }
 
-  // (a + 1/2) / b is at least 1/2b from a whole number, which is far more than the rounding errors. The
-  // reciprocal of a uniform divisor leaves the loop.
+  // Robison, "N-bit unsigned division via N-bit multiply-add": of the scaled reciprocal rounded up, and
+  // rounded down with itself added to the product, one is exact. Only the multiply stays in the loop.
+  static Value divide_by_uniform(Builder& b, Value dividend, Value divisor) {
+    auto wide = [&](Value value) { return b.u2u(Scalar::i64, value); };
+    divisor = b.umax(divisor, 1);
+    Value shift = b.ufind_msb(divisor), unit = b.ishl(1, shift);
+    Value down = b.u2u(Scalar::i32, b.udiv(b.pack64(b.i32(~0U), b.iadd(unit, -1)), wide(divisor)));
+    Value excess = b.imul(b.iadd(down, 1), divisor);
+    Value rounds_up = b.ult(b.iadd(excess, -1), unit);
+    Value product = b.imul(wide(dividend), wide(b.select(rounds_up, b.iadd(down, 1), down)));
+    return b.ushr(b.high32(b.iadd(product, wide(b.select(rounds_up, 0, down)))), shift);
+  }
+
+  // Factors that all lanes share are multiplied first, which is usually once for all iterations.
+  Value group_uniform_factors(Builder& b, Instr* product) {
+    Value inner = product->arg(0), last = product->arg(1);
+    if (is_shared(inner)) std::swap(inner, last);
+    if (inner->op != Op::imul || is_shared(inner) || !is_shared(last) || last->is_constant()) return nullptr;
+    unsigned shared = is_shared(inner->arg(1));
+    if (!is_shared(inner->arg(shared))) return nullptr;
+    Value factor = b.imul(inner->arg(shared), last);
+    is_grouped_[factor] = true;
+    return b.imul(inner->arg(1 - shared), factor);
+  }
+
+  bool is_shared(Value value) const { return uniformity_.is_uniform(value) || is_grouped_[value]; }
+
+  // A quotient that is not whole is at least 1/b from it, which is far more than the rounding error.
   Value divide_as_doubles(Builder& b, Value dividend, Value divisor) const {
     auto to_double = [&](Value value) {
       return avx512_ ? b.u2f(Scalar::f64, value)
                      : b.fadd(b.i2f(Scalar::f64, b.ixor(value, kSignBit)), 0x1p31);
     };
     b.mode = Mode::exact;
-    Value reciprocal = b.fdiv(1.0, to_double(divisor));
-    Value quotient = b.ffma(to_double(dividend), reciprocal, b.fmul(reciprocal, 0.5));
+    Value quotient = b.fdiv(to_double(dividend), to_double(divisor));
     if (avx512_) return b.f2u(Scalar::i32, quotient);
     return b.ixor(b.f2i(Scalar::i32, b.fadd(b.ffloor(quotient), -0x1p31)), kSignBit);
   }
@@ -106,6 +136,7 @@ class ArithmeticLowering {
   }
 
   analysis::Uniformity uniformity_;
+  ValueMap<bool> is_grouped_;
   bool avx512_, has_vnni_;
 };
 

@@ -10,11 +10,11 @@
 //            registers of 64-bit addresses
 //   scatter  result: a temporary; sources: base and places likewise, then the data
 //   gather_words, scatter_words
-//            the machine's own. Results: the data if any, then a temporary vector and a temporary mask;
+//            of up to 4 bytes. Results: the data if any, then a temporary vector and a temporary mask;
 //            sources: base, offsets, the data if any, and a Role::mask if any. A gather of less than 4 bytes
 //            leaves garbage above them.
 //
-// A gather from a base may have a Role::limit, and must have one to use a Window.
+// These two, and a gather from a base, may have a Role::limit, and must have one to use a Window.
 // A gather moves Form::element bytes for each lane. Each 16 bytes of the data registers hold the four lanes
 // that belong there, the first register holding the first of them. Less than 4 bytes are padded with zeros.
 #pragma once
@@ -65,8 +65,9 @@ enum class Role : uint16_t {
 // What a comparison does with the flags, which live only within one instruction.
 enum class Consumer : uint8_t { none, branch, set, select };
 
-// How a gather may permute its lanes out of two vectors, where it finds that they lie that close.
-enum class Window : uint8_t { none, words, bytes };
+// What a gather or scatter tries first: that its lanes are consecutive, or that they lie within two vectors,
+// from which a gather permutes words or bytes.
+enum class Window : uint8_t { none, run, words, bytes };
 
 // In Instruction::modifiers.
 struct Form {
@@ -80,7 +81,7 @@ struct Form {
   bool zeroing : 1 = false;
   Window window : 2 = Window::none;
   bool piecewise : 1 = false;  // Of a gather: each byte is kept or dropped by itself.
-  uint8_t padding : 1 = 0;
+  bool streams : 1 = false;    // Memory after the access is worth prefetching.
 };
 
 extern const backend::OpcodeInfo kMachineOpcodes[kOpcodeCount];

@@ -23,7 +23,7 @@ bool Selector::select_conversion(ir::Value instr) {
       break;
     case Op::u2u:
     case Op::i2i: define(instr, resize(instr)); break;
-    case Op::high32: define(instr, {pick_dwords(lanes(source), 1)}); break;
+    case Op::high32: define(instr, {high_words(source)}); break;
     case Op::pack64: define(instr, interleave(word(source), word(instr->arg(1)))); break;
     case Op::u2f:
     case Op::i2f: define(instr, integer_to_float(instr)); break;

@@ -63,6 +63,8 @@ Memory Selector::memory_of(ir::Value access, Scalar element) {
     memory.limit = limit_of(access);
     memory.element = static_cast<uint8_t>(ir::byte_size(element));
   }
+  memory.streams =
+      (access->op == Op::load_lanes || access->op == Op::store_lanes) && access->space() == ir::Space::global;
   bool detours_exactly = checked && access->has(ir::Attribute::access);
   auto folds = [&](ir::Value value, Op op, uint64_t largest) {
     return has_constant(value, op) && value->arg(1)->bits() <= largest &&
@@ -254,15 +256,17 @@ void Selector::select_scatter(ir::Value instr) {
                   : word(value->op == Op::vec ? value->arg(i) : value);
   }
   transpose(data, false);
-  bool by_words = b_.avx512 && value->type.bytes() == 4 && is_uniform(instr->address().base);
+  bool by_words = value->type.bytes() <= 4 && is_uniform(instr->address().base);
   emit_by_lane(by_words ? scatter_words : scatter, instr, value->type, data);
 }
 
-Window Selector::window_for(ir::Value gather) const {
-  if (!b_.avx512 || any(gather->access() & ir::Access::ordered)) return Window::none;
-  bool is_at_known_place = gather->space() == ir::Space::shared && gather->address().base->is_constant();
-  if (!is_checked(gather) && !is_at_known_place) return Window::none;
-  return gather->align() >= 4 ? Window::words : has_vbmi_ ? Window::bytes : Window::none;
+Window Selector::window_for(ir::Value access, unsigned size) const {
+  bool is_at_known_place = access->space() == ir::Space::shared && access->address().base->is_constant();
+  if (any(access->access() & ir::Access::ordered) || (!is_checked(access) && !is_at_known_place))
+    return Window::none;
+  if (access->op == Op::store) return b_.avx512 || size == 4 ? Window::run : Window::none;
+  if (!b_.avx512) return Window::run;
+  return access->align() >= 4 ? Window::words : has_vbmi_ ? Window::bytes : Window::none;
 }
 
 // A gather, which defines `data`, or a scatter. See machine.h for their operands.
@@ -271,8 +275,9 @@ void Selector::emit_by_lane(Opcode opcode, ir::Value access, ir::Type type, std:
   ir::Address address = access->address();
   Value enabled = enabled_lanes(access);
   Form form{.element = static_cast<uint8_t>(type.bytes()),
-            .window = opcode == gather_words ? window_for(access) : Window::none,
-            .piecewise = any(access->access() & ir::Access::piecewise)};
+            .window = by_words ? window_for(access, type.bytes()) : Window::none,
+            .piecewise = any(access->access() & ir::Access::piecewise),
+            .streams = access->space() == ir::Space::global};
   std::vector<Operand> results, sources;
   if (is_uniform(address.base)) {
     Memory memory = base_of(access);

@@ -175,13 +175,33 @@ Value Selector::float_extreme(ir::Value instr, unsigned half) {
   return blend(compare_floats(second, second, kUnordered, wide), first, result, wide);
 }
 
-Value Selector::multiply_high(Opcode multiply_even, ir::Value a, ir::Value b) {
+// The high words of a * b + addend, which is null or a uniform i64.
+Value Selector::multiply_high(Opcode multiply_even, ir::Value a, ir::Value b, ir::Value addend) {
   auto odd_lanes = [&](ir::Value factor) {
     return is_uniform(factor) ? word(factor) : b_.vector(vpshufd, {word(factor), imm(kOddLanes)});
   };
-  Value even = b_.vector(multiply_even, {word(a), word(b)});
-  Value odd = b_.vector(multiply_even, {odd_lanes(a), odd_lanes(b)});
-  return blend_fixed(0xaaaa, odd, b_.vector(vpshufd, {even, imm(kOddLanes)}));
+  auto multiply = [&](Value x, Value y) {
+    Value product = b_.vector(multiply_even, {x, y});
+    return addend ? b_.vector(vpaddq, {product, word(addend)}) : product;
+  };
+  Value odd = multiply(odd_lanes(a), odd_lanes(b));
+  return blend_fixed(0x5555, b_.vector(vpshufd, {multiply(word(a), word(b)), imm(kOddLanes)}), odd);
+}
+
+// The high words of 64-bit lanes. Those of a product of words never need to be spread over two registers.
+Value Selector::high_words(ir::Value value) {
+  auto is_word = [](ir::Value factor) { return factor->op == Op::u2u && factor->arg(0)->type.bits() == 32; };
+  auto is_product = [&](ir::Value term) {
+    return term->op == Op::imul && is_word(term->arg(0)) && is_word(term->arg(1));
+  };
+  ir::Value product = value, addend = nullptr;
+  if (value->op == Op::iadd) {
+    unsigned first = is_uniform(value->arg(0));
+    product = value->arg(first);
+    addend = value->arg(1 - first);
+  }
+  if (!is_product(product) || (addend && !is_uniform(addend))) return pick_dwords(lanes(value), 1);
+  return multiply_high(vpmuludq, product->arg(0)->arg(0), product->arg(1)->arg(0), addend);
 }
 
 Value Selector::multiply_wide(Value a, Value b) {

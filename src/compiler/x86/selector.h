@@ -105,7 +105,8 @@ class Selector {
   Value wide_extreme(ir::Op op, Value a, Value b);
   Value highest_bit(Value value);
   Value float_extreme(ir::Value instr, unsigned half);
-  Value multiply_high(Opcode multiply_even, ir::Value a, ir::Value b);
+  Value multiply_high(Opcode multiply_even, ir::Value a, ir::Value b, ir::Value addend = nullptr);
+  Value high_words(ir::Value value);
   Value multiply_wide(Value a, Value b);
   Value count_bits(Value value);
   Value dot_words(Value a, Value b, Value sum);
@@ -166,7 +167,7 @@ class Selector {
   void select_atomic(ir::Value instr);
   void select_gather(ir::Value instr);
   void select_scatter(ir::Value instr);
-  Window window_for(ir::Value gather) const;
+  Window window_for(ir::Value access, unsigned size) const;
   void emit_by_lane(Opcode opcode, ir::Value access, ir::Type type, std::span<Value> data);
 
   const ir::Shader& shader_;
