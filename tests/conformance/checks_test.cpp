@@ -161,6 +161,38 @@ const Twins kRaces[] = {
      {"data race", "a matrix load", "shader.comp:3"}},
 };
 
+const Twins kInCallbacks[] = {
+    {"table_without_barrier",
+     R"(shared float table[64];
+       float look_up(const in uint row, const in uint column, const in float value) {
+         return table[row * 4];  // here
+       }
+       void main() {
+         table[LOCAL] = data[LOCAL];
+         FIX
+         GROUP_SUMS sums;
+         coopMatPerElementNV(sums, GROUP_SUMS(0), look_up);
+         coopMatStore(sums, data, 256 + gl_WorkGroupID.x * 256, 16, ROWS);
+       })",
+     "",
+     "barrier();",
+     {"data race", "'table'", "shader.comp:6"}},
+    {"decoder_past_the_end",
+     R"(layout(buffer_reference, buffer_reference_align = 4) buffer Pair { float at[2]; };
+       float decode(const in Pair pair, const in uint block[2], const in uint within[2]) {
+         return pair.at[within[1]];  // here
+       }
+       void main() {
+         tensorLayoutNV<2> square = setTensorLayoutBlockSizeNV(createTensorLayoutNV(2), 1, 2);
+         GROUP_SUMS sums;
+         coopMatLoadTensorNV(sums, data, FIX, setTensorLayoutDimensionNV(square, 16, 16), decode);
+         coopMatStore(sums, data, gl_WorkGroupID.x * 256, 16, ROWS);
+       })",
+     "772",
+     "768",
+     {"out of bounds", "binding 0"}},
+};
+
 const Twins kOutOfBounds[] = {
     {"buffer",
      R"(void main() {
@@ -334,6 +366,7 @@ CASES {
   for (const Twins& twins : kRaces) add_case("checks.data_race." + twins.name, [&] { check(twins); });
   for (const Twins& twins : kOutOfBounds)
     add_case("checks.out_of_bounds." + twins.name, [&] { check(twins); });
+  for (const Twins& twins : kInCallbacks) add_case("checks.callbacks." + twins.name, [&] { check(twins); });
   for (const Twins& twins : kOthers) add_case("checks." + twins.name, [&] { check(twins); });
 }
 

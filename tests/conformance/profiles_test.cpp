@@ -54,6 +54,68 @@ void expect_refusal(std::string_view source, std::string_view word) {
   EXPECT_NE(testing::PrintToString(take_messages()).find(word), std::string::npos);
 }
 
+// Doubles A and adds 1 to the product, an element at a time, so that each matrix goes through its layout.
+void check_multiply(const Multiply& shape, uint32_t subgroup_size) {
+  const ElementType &input = *find_element_type(shape.a), &sum = *find_element_type(shape.c);
+  const auto small_numbers = [](uint32_t count, uint32_t seed) {
+    const std::vector<int> numbers = random_values<int>(count, 0, 3, seed);
+    return std::vector<double>(numbers.begin(), numbers.end());
+  };
+  const std::vector<double> a = small_numbers(shape.m * shape.k, 1), b = small_numbers(shape.k * shape.n, 2);
+  std::vector<double> expected(size_t{shape.m} * shape.n, 1);
+  for (size_t i = 0; i < expected.size(); ++i) {
+    for (size_t k = 0; k < shape.k; ++k)
+      expected[i] += 2 * a[i / shape.n * shape.k + k] * b[k * shape.n + i % shape.n];
+  }
+  std::vector<std::byte> result(expected.size() * sum.bytes);
+  run(concat("#define INPUT ", input.glsl, "\n#define SUM ", sum.glsl, "\nconst uint M = ", shape.m,
+             ", N = ", shape.n, ", K = ", shape.k, R"(;
+         layout(local_size_x_id = 0) in;
+         BUFFER(0, INPUT, as);
+         BUFFER(1, INPUT, bs);
+         BUFFER(2, SUM, result);
+         void main() {
+           coopmat<INPUT, gl_ScopeSubgroup, M, K, gl_MatrixUseA> a;
+           coopmat<INPUT, gl_ScopeSubgroup, K, N, gl_MatrixUseB> b, copy;
+           coopMatLoad(a, as, 0, K, gl_CooperativeMatrixLayoutRowMajor);
+           coopMatLoad(b, bs, 0, N, gl_CooperativeMatrixLayoutRowMajor);
+           for (int i = 0; i < a.length(); ++i) a[i] = INPUT(2 * float(a[i]));
+           for (int i = 0; i < b.length(); ++i) copy[i] = b[i];
+           #define SUMS coopmat<SUM, gl_ScopeSubgroup, M, N, gl_MatrixUseAccumulator>
+           SUMS sums = coopMatMulAdd(a, copy, SUMS(0));
+           for (int i = 0; i < sums.length(); ++i) sums[i] += SUM(1);
+           coopMatStore(sums, result, 0, N, gl_CooperativeMatrixLayoutRowMajor);
+         })"),
+      {input.pack(a), input.pack(b), result},
+      {.specializations = {subgroup_size}, .subgroup_size = subgroup_size});
+  expect_equal(sum.unpack(result), expected);
+}
+
+void check_multiplies(const std::string& profile) {
+  const ScopedSettings settings({"TESSERA_PROFILE=" + profile, "TESSERA_CHECK=1"});
+  const Capabilities& offered = device().capabilities();
+  ASSERT_FALSE(offered.multiplies.empty());
+  for (const Multiply& shape : offered.multiplies) {
+    if (shape.flexible || shape.saturating || shape.a != shape.b) continue;
+    for (uint32_t size = offered.vulkan13.minSubgroupSize; size <= offered.vulkan13.maxSubgroupSize;
+         size *= 2) {
+      SCOPED_TRACE(
+          concat(shape.m, 'x', shape.n, 'x', shape.k, ' ', find_element_type(shape.a)->name, " on ", size));
+      check_multiply(shape, size);
+    }
+  }
+  EXPECT_EQ(take_messages(), std::vector<std::string>{});
+}
+
+CASES {
+  for (const std::string profile :
+       {"nvidia", "amd-rdna3", "amd-rdna4", "intel-xe", "intel-xe2", "lavapipe"}) {
+    std::string name = "profiles.multiplies." + profile;
+    std::ranges::replace(name, '-', '_');
+    add_case(name, [=] { check_multiplies(profile); });
+  }
+}
+
 CASE("profiles.properties.amd") {
   const ScopedSettings settings({"TESSERA_PROFILE= AMD-RDNA3 "});
   const Capabilities& amd = device().capabilities();
