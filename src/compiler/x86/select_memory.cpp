@@ -63,8 +63,9 @@ Memory Selector::memory_of(ir::Value access, Scalar element) {
     memory.limit = limit_of(access);
     memory.element = static_cast<uint8_t>(ir::byte_size(element));
   }
-  memory.streams =
-      (access->op == Op::load_lanes || access->op == Op::store_lanes) && access->space() == ir::Space::global;
+  // Unchecked vectors are mostly rows of matrix tiles, and what follows a row is not wanted soon.
+  memory.streams = checked && (access->op == Op::load_lanes || access->op == Op::store_lanes) &&
+                   access->space() == ir::Space::global;
   bool detours_exactly = checked && access->has(ir::Attribute::access);
   auto folds = [&](ir::Value value, Op op, uint64_t largest) {
     return has_constant(value, op) && value->arg(1)->bits() <= largest &&
