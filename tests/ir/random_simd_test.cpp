@@ -95,7 +95,9 @@ class RandomKernel {
   Value expression() {
     switch (below(6)) {
       case 0: return b_.alu(one_of({Op::ishl, Op::ushr, Op::ishr}), {recent(), 1 + below(5)});
-      case 1: return b_.alu(one_of({Op::udiv, Op::umod}), {recent(), one_of({3, 8, 18, 32})});
+      case 1:
+        return b_.alu(one_of({Op::udiv, Op::umod}),
+                      {recent(), b_.iadd(b_.imul(seeds_[2], 8 * below(3)), one_of({3, 8, 18, 32}))});
       case 2: return b_.select(condition(), number(), number());
       case 3: return b_.alu(one_of({Op::iand, Op::iand, Op::ior, Op::ixor, Op::umin}), {recent(), number()});
       default: return b_.alu(one_of({Op::iadd, Op::iadd, Op::isub, Op::imul}), {recent(), number()});
@@ -125,7 +127,9 @@ class RandomKernel {
     for (Value component : b_.components(b_.load(type, address, Space::global, size))) {
       sum = b_.iadd(b_.imul(sum, 3), b_.u2u(Scalar::i32, component));
     }
-    if (address.limit->equals(kNoLimit) || below(2) == 0) return sum;
+    // An access that is partly past its limit may give part of its data.
+    if (type.bytes() > size || size == 8) sum = b_.select(b_.ult(address.offset, kInputBytes - 32), sum, 0);
+    if (address.limit->equals(kNoLimit) || size == 8 || below(2) == 0) return sum;
     if (below(2) == 0) address.limit = b_.i32(size * (1 + below(40)));
     return b_.iadd(sum, b_.u2u(Scalar::i32,
                                b_.load(type.scalar, b_.advance(address, type.bytes()), Space::global, size)));

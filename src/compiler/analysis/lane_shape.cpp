@@ -171,10 +171,10 @@ LaneShape LaneShapes::extended(const LaneShape& x) const {
 
 // Of a < b: a slice that lies within an aligned block is on one side of any bound between blocks.
 LaneShape LaneShapes::compared(const LaneShape& a, const LaneShape& b) const {
-  if (!a.is_certain || !b.is_certain) return {};
+  if (!a.is_certain || !b.is_certain) return likely(LaneShape::uniform());
   const bool holds = b.is_flat() ? confinement(a) <= static_cast<int>(b.trailing_zeros())
                                  : a.is_flat() && confinement(b) <= std::countr_one(a.residue);
-  return holds ? LaneShape::uniform() : LaneShape{};
+  return holds ? LaneShape::uniform() : likely(LaneShape::uniform());
 }
 
 LaneShape LaneShapes::of_integer_op(const Instr* instr, std::span<const LaneShape> operands) {
@@ -193,7 +193,8 @@ LaneShape LaneShapes::of_integer_op(const Instr* instr, std::span<const LaneShap
       return has_count && count < 31 ? product(x, LaneShape::uniform(1U << count, 32), is_narrow)
                                      : LaneShape{};
     case Op::ushr:
-    case Op::ishr: return has_count ? shifted_right(x, count) : LaneShape{};
+    case Op::ishr:
+      return has_count ? shifted_right(x, count) : y.is_flat() ? likely(LaneShape::uniform()) : LaneShape{};
     case Op::iand:
     case Op::ior:
     case Op::ixor: return is_narrow ? bitwise(instr->op, x, y) : LaneShape{};
@@ -220,18 +221,20 @@ LaneShape LaneShapes::of_alu(const Instr* instr, std::span<const LaneShape> oper
   if (instr->op == Op::select) {
     const LaneShape &a = operands[1], &b = operands[2];
     if (operands[0].is_uniform() && meet(a, b).offsets != nullptr) return meet(a, b);
-    if (a.offsets == nullptr || b.offsets == nullptr || instr->type != Scalar::i32) return {};
+    if (!operands[0].offsets || !a.offsets || !b.offsets || instr->type != Scalar::i32) return {};
     return likely(with_residue(a.is_flat() ? b : a, 0, 0));
   }
   if (std::ranges::any_of(operands, [](const LaneShape& x) { return x.offsets == nullptr; })) return {};
   if (instr->op == Op::ult || instr->op == Op::uge || instr->op == Op::ilt || instr->op == Op::ige) {
     return compared(operands[0], operands[1]);
   }
+  if (instr->type == Scalar::boolean) return likely(LaneShape::uniform());
   if (instr->type != Scalar::i32 && instr->type != Scalar::i64) return {};
   const bool are_known = std::ranges::all_of(operands, [](const LaneShape& x) { return x.known_bits == 32; });
   const bool are_narrow = instr->type == Scalar::i32 && instr->source_type() == Scalar::i32;
   if (are_known && are_narrow) return evaluated(instr, operands);
   LaneShape shape = of_integer_op(instr, operands);
+  if (!shape.is_certain && std::ranges::all_of(operands, &LaneShape::is_uniform)) return LaneShape::uniform();
   // All 32 bits known means a constant, which a 64-bit result need not be.
   if (instr->type == Scalar::i64)
     shape = with_residue(shape, shape.residue, std::min<unsigned>(shape.known_bits, 31));

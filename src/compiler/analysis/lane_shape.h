@@ -55,7 +55,7 @@ class LaneShapes {
   LaneShape consecutive();
   // Of the `lanes` op.
   LaneShape of_constants(ir::ValueSpan constants);
-  // Of an ALU op's result. A comparison's is uniform or unknown.
+  // Of an ALU op's result. A boolean's is uniform, certainly or likely, or unknown.
   LaneShape of_alu(const ir::Instr* instr, std::span<const LaneShape> operands);
 
  private:

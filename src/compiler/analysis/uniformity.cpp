@@ -29,7 +29,8 @@ Uniformity::Fact Uniformity::at_level(Level level) {
 }
 
 Uniformity::Fact Uniformity::capped(Fact fact, Level level) {
-  if (level == Level::invocation) return {};
+  if (level == Level::invocation)
+    return {{.offsets = fact.shape.offsets, .run_starts = fact.shape.run_starts}};
   if (level < Level::subgroup) fact.subgroup_bits = ~0U;
   fact.level = std::min(fact.level, level);
   return fact;
@@ -96,17 +97,19 @@ void Uniformity::visit_regions(Instr* construct) {
     if (together < lockstep(construct)) together = Level::invocation;
     facts_[construct].level = together;
   }
+  const bool follows_data = construct->op == Op::if_ && shape(construct->arg(0)).offsets == nullptr;
   const bool starts_anew = frames_.empty() || construct->op == Op::collective;
   const size_t first_jump = jumps_.size();
   // Each arm starts from the convergence before the `if`, whatever left the other one.
   const Level outer = starts_anew ? Level::workgroup : frames_.back().convergence;
   for (const Region& region : construct->regions()) {
-    frames_.push_back({construct, together, std::min({outer, together, iterating_[construct]}), first_jump});
+    frames_.push_back(
+        {construct, together, std::min({outer, together, iterating_[construct]}), first_jump, follows_data});
     visit(region);
     frames_.pop_back();
   }
 
-  const Frame frame{construct, together, outer, first_jump};
+  const Frame frame{construct, together, outer, first_jump, follows_data};
   // With some invocations inactive, each group skips a construct that it has no need for.
   const bool may_be_skipped =
       options_.lockstep && !starts_anew && frames_.back().convergence < Level::workgroup;
@@ -129,10 +132,12 @@ void Uniformity::visit_jump(const Instr* jump) {
   Level taken = Level::workgroup;
   uint32_t stable_depth = frames_.size();
   size_t index = frames_.size() - 1;
+  bool follows_data = false;
   for (; frames_[index].construct != target; --index) {
     const Instr* left = frames_[index].construct;
     taken = std::min({taken, frames_[index].together, iterating_[left]});
     if (lockstep(left) < lockstep(target)) taken = Level::invocation;
+    follows_data |= frames_[index].follows_data;
     if (left->op == Op::loop) stable_depth = index;
   }
   // A loop's exit also leaves behind those that wait for the next iteration.
@@ -141,7 +146,7 @@ void Uniformity::visit_jump(const Instr* jump) {
   if (exits_loop) stable_depth = index;
   if (taken < lockstep(target)) taken = Level::invocation;
   facts_[jump].level = taken;
-  jumps_.push_back({jump, stable_depth});
+  jumps_.push_back({jump, stable_depth, follows_data});
 
   if (!exits_loop) frames_[index].together = std::min(frames_[index].together, taken);
   for (size_t i = index; i < frames_.size(); ++i) {
@@ -162,18 +167,20 @@ Uniformity::Fact Uniformity::merged(const Frame& frame, Op jump_op, unsigned ind
   all.is_unset = true;
   Level taken = frame.together;
   const Instr* common = nullptr;
-  bool is_common = true, is_partial = false;
+  bool is_common = true, is_partial = false, follows_data = frame.follows_data;
   for (const Jump& jump : std::span(jumps_).subspan(frame.first_jump)) {
     if (jump.instr->target() != frame.construct || jump.instr->op != jump_op) continue;
     const Instr* value = jump.instr->arg(index);
     taken = std::min(taken, facts_[jump.instr].level);
+    follows_data |= jump.follows_data;
     is_partial |= value->is_undef();
     if (value->is_undef()) continue;
     all = meet(all, fact(value));
     is_common &= (common == nullptr || common == value) && depth_[value] <= jump.stable_depth;
     common = value;
   }
-  if (!is_common) return capped(all, taken);
+  // Lanes that part over their indices, not over their data, mostly go the same way.
+  if (!is_common) return taken == Level::invocation && follows_data ? Fact{} : capped(all, taken);
   // One register can stand for both the value and undef, but the registers of two slices are not one.
   if (is_partial) all = capped(all, std::max(taken, Level::slice));
   // Groups that have skipped the value's region do not have it.
@@ -246,6 +253,7 @@ Uniformity::Fact Uniformity::of_intrinsic(const Instr* instr) {
     }
     case Op::lanes: {
       const bool has_shape = has_shapes && (instr->type == Scalar::i32 || instr->type == Scalar::i64);
+      if (has_shapes && instr->type == Scalar::boolean) return {{.offsets = &kSameInAllLanes}};
       if (!has_shape) return {};
       LaneShape shape = shapes_.of_constants(instr->args());
       if (instr->type == Scalar::i64)

@@ -67,12 +67,15 @@ class Uniformity {
     Level convergence;
     // Where the jumps to it start in `jumps_`.
     size_t first_jump;
+    // Whether its condition has no shape at all.
+    bool follows_data;
   };
 
   struct Jump {
     const ir::Instr* instr;
     // Values that are defined deeper than this may come from different iterations.
     uint32_t stable_depth;
+    bool follows_data;
   };
 
   Fact fact(const ir::Instr* value) const;

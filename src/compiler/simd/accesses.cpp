@@ -10,6 +10,7 @@
 #include "compiler/analysis/value_ranges.h"
 #include "compiler/ir/walk.h"
 #include "compiler/opt/effects.h"
+#include "compiler/simd/lockstep.h"
 #include "compiler/simd/passes.h"
 #include "compiler/simd/windows.h"
 #include "util/bits.h"
@@ -248,7 +249,8 @@ class AccessLowering {
       if (!is_checked()) condition = b_.all_lanes(enable);
       for (Address& run : runs) run.enable = b_.boolean(true);
     }
-    if (!windows.reads_beyond_data() || !is_checked()) return condition;
+    const bool joins_pieces = windows.joins_components() && opt::has_access(access_, Access::piecewise);
+    if (!is_checked() || !(windows.reads_beyond_data() || joins_pieces)) return condition;
     for (const Address& run : runs) {
       condition = b_.both(condition, fits(b_.iadd(run.offset, windows.begin()), windows.longest_run()));
     }
@@ -290,7 +292,7 @@ class AccessLowering {
     if (!shape.is_certain && !base_varies) {
       if (std::optional<Values> values = from_small_table()) return *values;
     }
-    if (shape.offsets == nullptr) return scattered();
+    if (shape.offsets == nullptr || (!shape.is_certain && is_cold(access_))) return scattered();
     if (shape.is_flat()) return with_shape(varying, shape, std::nullopt);
     const std::optional<Windows> windows = Windows::plan(access_, shape, b_.width);
     if (!windows || (is_raw() && (windows->reads_beyond_data() || shape.run_starts != 0))) return scattered();

@@ -53,10 +53,9 @@ struct Candidate {
 
 class Interleaver {
  public:
-  Interleaver(Shader& shader, const Capabilities& caps, bool is_coupled)
+  Interleaver(Shader& shader, const Capabilities& caps)
       : b_(shader),
         caps_(caps),
-        is_coupled_(is_coupled),
         most_(shader.subgroup_size / caps.lanes),
         lockstep_(find_lockstep(shader, caps.lanes, [](const Instr*, Level) { return false; })),
         uniformity_(shader, {.lanes = caps.lanes}),
@@ -153,9 +152,11 @@ class Interleaver {
 
   void choose(Stretch phase) {
     uint32_t size = 0;
+    is_coupled_ = false;
     auto count = [&](const Instr* instr) { size += uniformity_.level(instr) < Level::subgroup ? 1 : 0; };
     for (Instr* instr = phase.first; instr != phase.end; instr = instr->next) {
       count(instr);
+      is_coupled_ |= lockstep_[instr] == Level::subgroup;
       if (instr->op != Op::collective) for_each_inside(instr, count);
     }
     uint32_t slices = std::min(most_, std::bit_floor(kMaxCopiedSize / std::max(1U, size)));
@@ -177,7 +178,6 @@ class Interleaver {
 
   Builder b_;
   const Capabilities& caps_;
-  const bool is_coupled_;
   const uint32_t most_;
   const ValueMap<Level> lockstep_;
   const analysis::Uniformity uniformity_;
@@ -185,6 +185,8 @@ class Interleaver {
   ValueMap<uint32_t> ready_;
   ValueMap<uint32_t> seen_in_;
   uint32_t visits_ = 0;
+  // About the phase at hand: whether it has subgroup ops, and what would gain.
+  bool is_coupled_ = false;
   std::vector<Candidate> candidates_;
   bool changed_ = false;
 };
@@ -192,8 +194,7 @@ class Interleaver {
 }  // namespace
 
 bool interleave_slices(Shader& shader, const Capabilities& caps) {
-  return shader.subgroup_size > caps.lanes &&
-         Interleaver(shader, caps, couples_subgroups(shader.body())).run();
+  return shader.subgroup_size > caps.lanes && Interleaver(shader, caps).run();
 }
 
 }  // namespace tessera::simd

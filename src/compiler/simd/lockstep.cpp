@@ -77,6 +77,8 @@ bool couples_subgroups(const Region& region) {
   return false;
 }
 
+bool is_cold(const Instr* instr) { return instr->parent->first->op == Op::unlikely; }
+
 ValueMap<Level> find_lockstep(const Shader& shader, uint32_t lanes,
                               FunctionRef<bool(const Instr*, Level)> may_join) {
   LockstepFinder finder(shader, lanes);

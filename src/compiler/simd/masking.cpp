@@ -47,6 +47,7 @@ void apply_mask(LaneBuilder& b, Instr* instr, Level level, const Mask& mask) {
   switch (instr->op) {
     case Op::vote_any:
     case Op::ballot_word: return instr->set_arg(0, b.both(instr->arg(0), mask.lanes));
+    case Op::all_lanes:
     case Op::vote_all: return instr->set_arg(0, b.either(instr->arg(0), b.opposite(mask.lanes)));
     case Op::first_where: return instr->set_arg(Role::condition, mask.lanes);
     case Op::reduce:

@@ -1,6 +1,7 @@
 compiler_sources += files(
   'accesses.cpp',
   'assign_lanes.cpp',
+  'assumptions.cpp',
   'atomics.cpp',
   'cross_lane.cpp',
   'divergence.cpp',
@@ -9,6 +10,7 @@ compiler_sources += files(
   'homes.cpp',
   'interleave_locals.cpp',
   'interleave_slices.cpp',
+  'isolate.cpp',
   'lane_builder.cpp',
   'lockstep.cpp',
   'masking.cpp',
@@ -17,6 +19,7 @@ compiler_sources += files(
   'prepare_accesses.cpp',
   'simd.cpp',
   'slice_loops.cpp',
+  'speculate.cpp',
   'split_lanes.cpp',
   'split_sums.cpp',
   'wide_subgroups.cpp',

@@ -17,6 +17,9 @@ uint32_t workgroups_to_merge(const ir::Shader& shader, uint32_t lanes);
 // subgroups, a subgroup is just the slices that may be interleaved.
 bool assign_lanes(ir::Shader& shader, uint32_t lanes, uint32_t merged);
 
+// Adds barriers around large code that would otherwise be copied for each slice of a subgroup.
+bool isolate_large_code(ir::Shader& shader, uint32_t lanes);
+
 // Moves local memory into the shared space, interleaved by invocation.
 bool interleave_locals(ir::Shader& shader, uint32_t lanes);
 
@@ -25,6 +28,9 @@ bool split_lanes(ir::Shader& shader, uint32_t lanes);
 
 // Marks the code that is faster when several slices run it together.
 bool interleave_slices(ir::Shader& shader, const Capabilities& caps);
+
+// Adds versions of straight-line code in which the likely shapes of addresses are certain.
+bool speculate_on_shapes(ir::Shader& shader, uint32_t lanes);
 
 // Replaces divergent control flow with masks. Afterwards all invocations are always active, and a branch is
 // uniform over the group that runs it in lockstep.

@@ -136,7 +136,7 @@ void PhasePlan::note_effects(const Instr* instr) {
     phases.back().slices = std::min(phases.back().slices, instr->slices());
     return;
   }
-  if (!opt::has_effect(instr)) return;
+  if (!opt::has_effect(instr) || instr->op == Op::unlikely) return;
   const bool is_addressed = instr->is(Trait::addressed);
   writes_global_ |= !is_addressed || instr->space() == Space::global;
   if (is_addressed && instr->space() != Space::shared) return;

@@ -6,6 +6,7 @@
 #include "compiler/analysis/uniformity.h"
 #include "compiler/analysis/value_ranges.h"
 #include "compiler/opt/passes.h"
+#include "compiler/simd/lockstep.h"
 #include "compiler/simd/passes.h"
 
 namespace tessera::simd {
@@ -32,6 +33,7 @@ uint32_t room_in_lane(const analysis::LaneShape& shape, uint32_t lanes) {
 bool merge_accesses(Shader& shader, uint32_t lanes) {
   std::optional<analysis::Uniformity> uniformity;
   return opt::combine_unaligned_accesses(shader, [&](const Instr* access) -> uint32_t {
+    if (is_cold(access)) return 0;
     if (!uniformity) uniformity.emplace(shader, analysis::UniformityOptions{.lanes = lanes});
     const Address address = access->address();
     const Instr* varying = uniformity->is_uniform(address.base) ? address.offset : address.base;

@@ -10,11 +10,13 @@ void vectorize(Compilation& c) {
   const uint32_t lanes = c.caps.lanes;
   const uint32_t merged = workgroups_to_merge(c.shader, lanes);
   c.run("assign-lanes", assign_lanes, lanes, merged);
+  c.run("isolate-large-code", isolate_large_code, lanes);
   c.run("interleave-locals", interleave_locals, lanes);
   c.run("split-lanes", split_lanes, lanes);
   c.run("remove-dead-code", opt::remove_dead_code);
 
   c.run("interleave-slices", interleave_slices, c.caps);
+  c.run("speculate-on-shapes", speculate_on_shapes, lanes);
   c.run("predicate", predicate, lanes);
   c.run("fold-lanes", fold_lanes, lanes);
   c.run("simplify", opt::simplify, c.caps);

@@ -22,6 +22,8 @@ class Windows {
   bool is_contiguous() const { return is_contiguous_; }
   // Whether units are words that hold narrower data. A word may then pass the limit although its data do not.
   bool reads_beyond_data() const { return reads_beyond_data_; }
+  // Whether several components pass or fail the limit as one unit.
+  bool joins_components() const { return unit_ > ir::byte_size(type_.scalar); }
   // The bytes touched, from lane 0's address.
   int32_t begin() const { return begin_; }
   int32_t end() const { return begin_ + static_cast<int32_t>((last_unit_ + 1) * unit_); }
