@@ -51,8 +51,7 @@ void balance_pipes(Program& program) {
   for (Instruction& instruction : program) {
     if (lead > 0) move_to_multiplier(instruction);
     const Unit unit = info(instruction.opcode).unit;
-    const bool is_float = instruction.opcode == Opcode::fadd || instruction.opcode == Opcode::fmul ||
-                          instruction.opcode == Opcode::ffma;
+    const bool is_float = is_f32_arithmetic(instruction.opcode);
     // f32 arithmetic has a second pipe besides the multiplier.
     const int work = unit == Unit::alu                         ? 2
                      : unit == Unit::wide                      ? -4

@@ -30,7 +30,8 @@ uint32_t register_budget(const Occupancy& occupancy, uint32_t wanted) {
 
 // General registers, with those that the other files spill to.
 uint32_t demand_for_gprs(const backend::Function& function) {
-  const backend::PerFile demand = backend::register_demand(function), all = backend::all_registers(function.isa);
+  const backend::PerFile demand = backend::register_demand(function),
+                         all = backend::all_registers(function.isa);
   uint32_t total = demand[kGprs];
   for (const backend::File file : {kUpredicates, kUgprs, kPredicates}) {
     // The spiller works by distance, not by count, and sends more than the excess.
@@ -39,20 +40,32 @@ uint32_t demand_for_gprs(const backend::Function& function) {
   return total;
 }
 
+// The registers that let all of a block's loads from global memory be in flight at once, within reason.
+uint32_t room_for_loads(const backend::Function& function) {
+  constexpr uint32_t kLeast = 14, kMost = 36;
+  uint32_t room = kLeast;
+  for (const backend::Block* block : function.blocks) {
+    uint32_t loaded = 0;
+    for (const backend::Instruction* instruction : block->instructions) {
+      if (instruction->opcode == machine_opcode(Opcode::ldg)) loaded += instruction->result().width;
+    }
+    room = std::max(room, loaded);
+  }
+  return std::min(room, kMost);
+}
+
 // Returns the registers that the result needs.
 uint32_t schedule(backend::Function& function, const Occupancy& occupancy) {
-  // Room to start loads early, and for the gaps that aligned tuples leave.
-  constexpr uint32_t kLeastRoom = 14, kGaps = 2;
+  // Aligned tuples leave a few registers unusable.
+  constexpr uint32_t kGaps = 2;
   backend::remove_dead_code(function);
   backend::PerFile limits = backend::all_registers(function.isa);
   limits[kGprs] = occupancy.most_registers() - kReservedGprs;
   backend::schedule(function, limits);
   const uint32_t demand = demand_for_gprs(function);
-  limits[kGprs] = register_budget(occupancy, demand + std::max( kLeastRoom, demand / 2)) - kGaps;
+  limits[kGprs] = register_budget(occupancy, demand + std::max(room_for_loads(function), demand / 2)) - kGaps;
   backend::hide_latency(function, limits);
-  const uint32_t scheduled = demand_for_gprs(function), budget = register_budget(occupancy, scheduled + kGaps);
-  linger(function, budget - kGaps - (scheduled - backend::register_demand(function)[kGprs]));
-  return budget;
+  return register_budget(occupancy, demand_for_gprs(function) + kGaps);
 }
 
 backend::Allocation allocate(const Compilation& c, backend::Function& function) {
@@ -61,7 +74,8 @@ backend::Allocation allocate(const Compilation& c, backend::Function& function) 
   c.timed("schedule", [&] { limits[kGprs] = schedule(function, occupancy); });
   if (c.options.debug.spill) {
     constexpr uint32_t kFewGprs = 24, kFewPredicates = 4;
-    limits[kGprs] = std::min(limits[kGprs], std::max(kFewGprs, backend::register_demand(function)[kGprs] * 3 / 4));
+    limits[kGprs] =
+        std::min(limits[kGprs], std::max(kFewGprs, backend::register_demand(function)[kGprs] * 3 / 4));
     limits[kPredicates] = kFewPredicates;
   }
   backend::Allocation allocation;

@@ -59,9 +59,6 @@ backend::File file_of(Kind kind);
 // Before allocation the register's number means nothing.
 Operand physical(const Source& source);
 
-// Keeps the sources of slow instructions alive for a while, where `limit` general registers allow.
-void linger(backend::Function& function, uint32_t limit);
-
 // Flattens an allocated function. `variables` is the size of the local memory that selection has used. A NOP
 // only ordered other instructions, and is dropped.
 Program flatten(const backend::Function& function, uint32_t variables, uint32_t stack_size);

@@ -16,7 +16,6 @@ compiler_sources += files(
   'encoding.cpp',
   'hazards.cpp',
   'latency.cpp',
-  'linger.cpp',
   'lower_limits.cpp',
   'machine.cpp',
   'occupancy.cpp',

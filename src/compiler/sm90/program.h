@@ -19,6 +19,10 @@ inline bool falls_through(const Instruction& instruction) {
          (instruction.opcode != Opcode::bra && instruction.opcode != Opcode::exit);
 }
 
+inline bool is_f32_arithmetic(Opcode opcode) {
+  return opcode == Opcode::fadd || opcode == Opcode::fmul || opcode == Opcode::ffma;
+}
+
 // Null if it has none.
 inline Operand* target_of(Instruction& instruction) {
   if (!is_branch(instruction) && instruction.opcode != Opcode::bssy) return nullptr;

@@ -47,7 +47,9 @@ class History {
     });
     for_each_register(instruction.results(), [&](unsigned r, Kind kind) {
       writes_[r] = {time, timing};
-      if (kind == Kind::gpr) gprs_written_ = std::max(gprs_written_, time + int(read_after_write(kind, timing, {Opcode::warpgroup_arrive, {}})));
+      if (kind == Kind::gpr)
+        gprs_written_ = std::max(gprs_written_,
+                                 time + int(read_after_write(kind, timing, {Opcode::warpgroup_arrive, {}})));
       settled_ = std::max(settled_, time + int(longest_after_write(kind, timing)));
     });
     const Control& control = instruction.control;
@@ -130,35 +132,38 @@ void apply_stalls(Program& program, const std::vector<uint8_t>& stalls) {
   program = std::move(padded);
 }
 
-// The general register, if any, that each of the three source ports fetches. Only plain forms are covered,
-// in which the ports are the sources in order.
+// The general register, if any, that each of the three source ports fetches. Only forms whose ports are
+// known are covered.
 std::array<Operand, 3> ports(const Instruction& instruction) {
+  const std::span<const Operand> sources = instruction.sources();
   std::array<Operand, 3> fetched;
   switch (instruction.opcode) {
+    case Opcode::fadd: fetched = {sources[0], {}, sources[1]}; break;
+    case Opcode::fmul:
+    case Opcode::hmma:
+    case Opcode::imma: fetched = {sources[0], sources[1], {}}; break;
     case Opcode::ffma:
     case Opcode::hfma2:
     case Opcode::imad:
     case Opcode::idp4a:
     case Opcode::iadd3:
     case Opcode::lop3:
-    case Opcode::hmma:
-    case Opcode::imma: break;
-    default: return fetched;
+      if (sources[2].kind == Kind::gpr) fetched = {sources[0], sources[1], sources[2]};
+      break;
+    default: break;
   }
-  const std::span<const Operand> sources = instruction.sources();
-  if (sources[2].kind != Kind::gpr || instruction.is_guarded()) return fetched;
-  const unsigned cached = info(instruction.opcode).unit == Unit::mma ? 2 : 3;
-  for (unsigned port = 0; port < cached; ++port) {
-    const Operand& source = sources[port];
-    if (source.kind == Kind::gpr && source.is_allocated())
-      fetched[port] = Operand::of(Kind::gpr, source.value, source.size);
+  for (Operand& source : fetched) {
+    const bool is_fetched = source.kind == Kind::gpr && source.is_allocated() && !instruction.is_guarded();
+    source = is_fetched ? Operand::of(Kind::gpr, source.value, source.size) : Operand();
   }
   return fetched;
 }
 
 // A port can keep its value for the next instruction, which then needs no register bank for it.
 uint8_t reusable_ports(const Instruction& first, const Instruction& second) {
-  if (first.opcode != second.opcode || second.control.wait != 0) return 0;
+  const bool are_alike =
+      first.opcode == second.opcode || (is_f32_arithmetic(first.opcode) && is_f32_arithmetic(second.opcode));
+  if (!are_alike || second.control.wait != 0) return 0;
   const std::array<Operand, 3> fetched = ports(first), wanted = ports(second);
   const Operand& result = first.operands[0];
   uint8_t reuse = 0;
