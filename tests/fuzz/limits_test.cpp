@@ -7,7 +7,7 @@
 #include <ctime>
 #include <spirv-tools/libspirv.hpp>
 
-#include "compiler/limits.h"
+#include "compiler/size_limits.h"
 #include "tessera/compiler.h"
 #include "util/function_ref.h"
 #include "util/text.h"

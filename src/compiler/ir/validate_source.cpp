@@ -5,7 +5,7 @@
 
 #include "compiler/ir/evaluate.h"
 #include "compiler/ir/walk.h"
-#include "compiler/limits.h"
+#include "compiler/size_limits.h"
 #include "tessera/compiler.h"
 #include "util/bits.h"
 #include "util/text.h"

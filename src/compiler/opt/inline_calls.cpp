@@ -1,7 +1,7 @@
 // Inlines every call, callees first.
 #include "compiler/ir/walk.h"
-#include "compiler/limits.h"
 #include "compiler/opt/passes.h"
+#include "compiler/size_limits.h"
 #include "tessera/compiler.h"
 #include "util/text.h"
 

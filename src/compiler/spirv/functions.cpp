@@ -1,7 +1,7 @@
 // Functions and calls.
 #include <algorithm>
 
-#include "compiler/limits.h"
+#include "compiler/size_limits.h"
 #include "compiler/spirv/reader.h"
 #include "util/text.h"
 
@@ -72,7 +72,8 @@ void check_inlined_size(Reader& r) {
       caller.size += r.instances[call.callee].size;
       caller.nesting = std::max(caller.nesting, call.nesting + 1 + r.instances[call.callee].nesting);
       if (caller.size > kMaxInstructions) {
-        caller.declaration.fail(concat("its inlined size is over the limit of ", kMaxInstructions, " instructions"));
+        caller.declaration.fail(
+            concat("its inlined size is over the limit of ", kMaxInstructions, " instructions"));
       }
       if (caller.nesting > kMaxNesting) {
         caller.declaration.fail(concat("its calls nest deeper than the limit of ", kMaxNesting));

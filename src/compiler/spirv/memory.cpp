@@ -3,7 +3,7 @@
 #include <bit>
 #include <cstring>
 
-#include "compiler/limits.h"
+#include "compiler/size_limits.h"
 #include "compiler/spirv/reader.h"
 #include "util/bits.h"
 #include "util/text.h"

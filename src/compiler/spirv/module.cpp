@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "compiler/limits.h"
+#include "compiler/size_limits.h"
 #include "compiler/spirv/grammar.h"
 #include "tessera/compiler.h"
 #include "util/text.h"

@@ -3,7 +3,7 @@
 
 #include <algorithm>
 
-#include "compiler/limits.h"
+#include "compiler/size_limits.h"
 #include "compiler/spirv/reader.h"
 #include "util/text.h"
 

@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <utility>
 
-#include "compiler/limits.h"
+#include "compiler/size_limits.h"
 #include "util/text.h"
 
 namespace tessera::spirv {

@@ -4,7 +4,7 @@
 #include <algorithm>
 #include <bit>
 
-#include "compiler/limits.h"
+#include "compiler/size_limits.h"
 #include "compiler/spirv/reader.h"
 #include "util/bits.h"
 #include "util/text.h"
