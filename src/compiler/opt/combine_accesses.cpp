@@ -137,9 +137,13 @@ class Combiner {
       uint32_t room = widest_(members[first].access);
       if (ranges_) room = std::min(room, alignment(group, members[first].start));
       size_t count = 1;
-      for (size_t last = first + 1; last < members.size() && members[last].start == members[last - 1].end();
-           ++last) {
-        const auto bytes = static_cast<uint64_t>(members[last].end() - members[first].start);
+      int64_t end = members[first].end();
+      // A load may also lie within another, as a vector's component does.
+      const bool may_overlap = ranges_ && members[first].access->op == Op::load;
+      for (size_t last = first + 1; last < members.size(); ++last) {
+        if (members[last].start > end || (members[last].start < end && !may_overlap)) break;
+        end = std::max(end, members[last].end());
+        const auto bytes = static_cast<uint64_t>(end - members[first].start);
         if (bytes > room) break;
         if (!ranges_ || std::has_single_bit(bytes)) count = last - first + 1;
       }
@@ -153,7 +157,8 @@ class Combiner {
     const bool loads = model->op == Op::load;
     const auto [earliest, latest] = std::ranges::minmax(members, {}, &Member::order);
     b_.stand_in_for(loads ? earliest.access : latest.access);
-    const auto bytes = static_cast<uint32_t>(members.back().end() - members.front().start);
+    const auto bytes =
+        static_cast<uint32_t>(std::ranges::max(members, {}, &Member::end).end() - members.front().start);
     const Scalar element = data_type(model).scalar;
     Address address = model->address();
     address.offset = b_.iadd(root, members.front().start);
