@@ -261,6 +261,9 @@ Uniformity::Fact Uniformity::of_intrinsic(const Instr* instr) {
       return {shape};
     }
     case Op::subgroup_id: return at_level(Level::subgroup);
+    case Op::cmat_extract:
+      return at_level(has_equal_elements(instr->arg(0)) ? level_of(instr->arg(0)->type.scope)
+                                                        : Level::invocation);
     case Op::read_lane:
     case Op::lane_mask:
     case Op::any_lane:

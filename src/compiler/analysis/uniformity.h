@@ -17,6 +17,11 @@ inline Level level_of(ir::Scope scope) {
   return scope >= ir::Scope::workgroup ? Level::workgroup : Level::subgroup;
 }
 
+inline bool has_equal_elements(const ir::Instr* matrix) {
+  return matrix->op == ir::Op::cmat_reduce &&
+         matrix->reduction() == (ir::Reduction::row | ir::Reduction::column);
+}
+
 struct UniformityOptions {
   // The lanes of a slice, at most kMaxLanes. With 0 only uniform values have shapes.
   uint32_t lanes = 0;

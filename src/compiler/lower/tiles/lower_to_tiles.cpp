@@ -2,6 +2,7 @@
 
 #include <utility>
 
+#include "compiler/analysis/uniformity.h"
 #include "compiler/ir/walk.h"
 #include "compiler/lower/tiles/multiply.h"
 #include "compiler/lower/tiles/plan.h"
@@ -36,7 +37,8 @@ class Lowering {
 
  private:
   Tile allocate(const Slot& slot) {
-    Tile tile = tiles_.shape(slot.type.rows, slot.type.columns, slot.format);
+    Tile tile = slot.format.is_per_row ? tiles_.shape(1, slot.type.rows, slot.format)
+                                       : tiles_.shape(slot.type.rows, slot.type.columns, slot.format);
     const bool is_shared = slot.is_transient || slot.type.scope == Scope::workgroup;
     const uint32_t copies = is_shared ? 1 : divide_up(shader_.invocations(), shader_.subgroup_size);
     const uint32_t variable =
@@ -57,6 +59,7 @@ class Lowering {
           if (instr->arg(i)->type.is_cmat()) instr->set_arg(i, b_.undef(instr->arg(i)->type));
         }
         for (Region& inner : instr->regions()) visit(inner, is_joint || instr->op == Op::collective);
+        if (instr->op == Op::collective && instr->region().first == instr->region().last) instr->remove();
         continue;
       }
       b_.stand_in_for(instr);
@@ -74,7 +77,8 @@ class Lowering {
 
   Value element(const Instr* matrix, Coordinates at) {
     if (matrix->is_undef()) return b_.constant(matrix->type.scalar, 0);
-    return plan_.is_fused(matrix) ? compute(matrix, at) : tiles_.read(tile_of(matrix), at);
+    if (plan_.is_fused(matrix)) return compute(matrix, at);
+    return tiles_.read(tile_of(matrix), plan_.is_per_row(matrix) ? Coordinates{b_.i32(0), at.row} : at);
   }
 
   auto elements(const Instr* matrix) {
@@ -112,16 +116,30 @@ class Lowering {
       case Op::cmat_store:
       case Op::cmat_store_tensor: {
         const Instr* matrix = instr->arg(Role::matrix);
-        return store(tiles_, instr, elements(matrix), is_stored(matrix) ? &tile_of(matrix) : nullptr);
+        return store(tiles_, instr, elements(matrix),
+                     is_stored(matrix) && !plan_.is_per_row(matrix) ? &tile_of(matrix) : nullptr);
       }
-      case Op::cmat_muladd: return lower_multiply(instr);
+      case Op::cmat_muladd: return plan_.is_per_row(instr) ? lower_row_sum(instr) : lower_multiply(instr);
       case Op::cmat_reduce: return reduce(tiles_, instr, elements(instr->arg(0)), tile_of(instr));
       case Op::cmat_transpose:
         return tiles_.fill_from(tile_of(instr), Major::column, elements(instr->arg(0)));
       default:
-        return tiles_.fill_from(tile_of(instr), Major::row,
-                                [&](Coordinates at) { return compute(instr, at); });
+        return tiles_.fill_from(tile_of(instr), Major::row, [&](Coordinates at) {
+          return compute(instr, plan_.is_per_row(instr) ? Coordinates{at.column, at.row} : at);
+        });
     }
+  }
+
+  void lower_row_sum(const Instr* muladd) {
+    const Instr* left = muladd->arg(Role::a);
+    sum_rows(tiles_, left->type, elements(left), [&](Value rows, Value sums) {
+      auto widened = [&](Role role) {
+        return b_.f2f(Scalar::f32, element(muladd->arg(role), {rows, b_.i32(0)}));
+      };
+      Value factor = widened(Role::b);
+      tiles_.write(tile_of(muladd), {b_.i32(0), rows},
+                   b_.f2f(muladd->type.scalar, b_.ffma(sums, factor, widened(Role::c))));
+    });
   }
 
   void lower_multiply(Instr* muladd) {
@@ -162,7 +180,12 @@ class Lowering {
     auto in_variable = [&](Value index) { return b_.advance(instr->address(), tiles_.scale(index, size)); };
 
     switch (instr->op) {
-      case Op::cmat_extract: return instr->replace_with(element(instr->arg(0), at(instr->arg(Role::index))));
+      case Op::cmat_extract: {
+        const Instr* matrix = instr->arg(0);
+        return instr->replace_with(element(matrix, analysis::has_equal_elements(matrix)
+                                                       ? Coordinates{b_.i32(0), b_.i32(0)}
+                                                       : at(instr->arg(Role::index))));
+      }
       case Op::cmat_insert: return write(instr->arg(Role::index), instr->arg(Role::value));
       default: break;
     }

@@ -3,6 +3,7 @@ compiler_sources += files(
   'multiply.cpp',
   'plan.cpp',
   'reduce.cpp',
+  'row_values.cpp',
   'storage.cpp',
   'tile.cpp',
   'transfer.cpp',

@@ -7,6 +7,7 @@
 #include "compiler/analysis/uniformity.h"
 #include "compiler/ir/walk.h"
 #include "compiler/lower/tiles/multiply.h"
+#include "compiler/lower/tiles/row_values.h"
 #include "compiler/opt/effects.h"
 
 namespace tessera::tiles {
@@ -91,17 +92,21 @@ void isolate(Builder& b, Region& region) {
 
 class Planner {
  public:
-  Planner(Shader& shader, ValueMap<bool>& is_fused)
+  Planner(Shader& shader, ValueMap<bool>& is_fused, ValueMap<bool>& is_per_row)
       : b_(shader),
         uniformity_(shader),
         uses_(count_uses(shader)),
         is_joint_(shader),
         is_fused_(is_fused),
+        is_per_row_(is_per_row),
         weights_(shader),
         chained_(shader) {}
 
-  void run() {
+  void run(uint32_t lanes) {
     find_joint(b_.shader.body());
+    is_per_row_ = find_row_values(b_.shader, lanes, [&](const Instr* instr) {
+      return (is_joint_[instr] || instr->op == Op::cmat_construct) && is_symmetric(instr);
+    });
     for_each(b_.shader.body(), [&](const Instr* instr) { fuse_operands(instr); });
     gather(b_.shader.body());
   }
@@ -150,7 +155,11 @@ class Planner {
     unsigned weight = user->op == Op::cmat_map ? kMaxFusedOps / 3 : 1;
     for (Value arg : user->args()) {
       if (!arg->type.is_cmat() || !is_joint_[user] || !is_joint_[arg] || is_fused_[arg]) continue;
-      if (user->op == Op::cmat_muladd && arg->op == Op::cmat_muladd) {
+      // What is worked out once for a row should not be repeated for each of its elements.
+      if (is_per_row_[arg] &&
+          (!is_per_row_[user] || user->op == Op::cmat_reduce || arg->op == Op::cmat_muladd))
+        continue;
+      if (user->op == Op::cmat_muladd && arg->op == Op::cmat_muladd && !is_per_row_[user]) {
         const unsigned elements =
             user->arg(Role::a)->type.components() + user->arg(Role::b)->type.components();
         is_fused_[arg] = uses_[arg] == 1 && arg->parent == user->parent && are_alike(arg, user) &&
@@ -237,6 +246,7 @@ class Planner {
   // Whether it runs in a collective.
   ValueMap<bool> is_joint_;
   ValueMap<bool>& is_fused_;
+  ValueMap<bool>& is_per_row_;
   // About how many ops an element of it takes.
   ValueMap<unsigned> weights_;
   // The operands' elements of the multiplies that are fused into a multiply.
@@ -274,7 +284,7 @@ void Plan::pair_multiplies(Region& region, const Capabilities& caps) {
     for_each_source(instr, [&](Value source, const Instr*) {
       std::erase_if(open, [&](const Values& group) { return std::ranges::count(group, source) != 0; });
     });
-    if (instr->op != Op::cmat_muladd) continue;
+    if (instr->op != Op::cmat_muladd || is_per_row(instr)) continue;
     const Values links = chain(instr);
     const auto group = std::ranges::find_if(open, [&](const Values& members) {
       auto shares_a = [](Value a, Value b) { return are_alike(a, b) && a->arg(Role::a) == b->arg(Role::a); };
@@ -295,11 +305,12 @@ void Plan::pair_multiplies(Region& region, const Capabilities& caps) {
   }
 }
 
-Plan::Plan(Shader& shader, const Capabilities& caps) : is_fused_(shader), joins_next_(shader) {
+Plan::Plan(Shader& shader, const Capabilities& caps)
+    : is_fused_(shader), is_per_row_(shader), joins_next_(shader) {
   rewrite(shader, &select_to_if);
   Builder b(shader);
   isolate(b, shader.body());
-  Planner(shader, is_fused_).run();
+  Planner(shader, is_fused_, is_per_row_).run(caps.lanes);
   pair_multiplies(shader.body(), caps);
 }
 

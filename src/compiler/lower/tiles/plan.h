@@ -19,6 +19,8 @@ class Plan {
 
   // Whether its elements are computed where they are needed, and never stored.
   bool is_fused(const ir::Instr* instr) const { return is_fused_[instr]; }
+  // Whether a matrix has one value for each row.
+  bool is_per_row(const ir::Instr* matrix) const { return is_per_row_[matrix]; }
   // Whether this multiply shares a register block with the next. A multiply is fused only into another, as
   // its addend; both multiplies then end chains with the same A operands.
   bool joins_next(const ir::Instr* muladd) const { return joins_next_[muladd]; }
@@ -37,6 +39,7 @@ class Plan {
   void pair_multiplies(ir::Region& region, const Capabilities& caps);
 
   ir::ValueMap<bool> is_fused_;
+  ir::ValueMap<bool> is_per_row_;
   ir::ValueMap<bool> joins_next_;
 };
 

@@ -56,10 +56,14 @@ class Assigner {
     unsigned weight;
   };
 
+  Format plain_format(const Instr* value) const {
+    return {.stored = value->type.scalar, .is_per_row = plan_.is_per_row(value)};
+  }
+
   uint32_t class_of(Value value) {
     if (class_of_[value] == 0) {
       const auto index = static_cast<uint32_t>(classes_.size());
-      classes_.push_back({value, index, {value->type.scalar}, enclosing_collective(value)});
+      classes_.push_back({value, index, plain_format(value), enclosing_collective(value)});
       class_of_[value] = index + 1;
     }
     return class_of_[value] - 1;
@@ -99,14 +103,15 @@ class Assigner {
       Class& used = classes_[class_of(source)];
       if (used.collective != enclosing_collective(reader)) used.collective = nullptr;
       // A matrix that is only loaded and multiplied is kept as the multiply wants it.
-      Format wanted{source->type.scalar};
-      if (is_load(source) && user->op == Op::cmat_muladd && source->type.use != Use::accumulator) {
+      Format wanted = plain_format(source);
+      if (is_load(source) && user->op == Op::cmat_muladd && source->type.use != Use::accumulator &&
+          !plan_.is_per_row(user)) {
         const Method method = choose_method(caps_, user);
         if (source == user->arg(Role::a)) wanted = method.a;
         if (source == user->arg(Role::b)) wanted = method.b;
       }
       used.format =
-          !std::exchange(used.has_use, true) || used.format == wanted ? wanted : Format{source->type.scalar};
+          !std::exchange(used.has_use, true) || used.format == wanted ? wanted : plain_format(source);
     });
   }
 

@@ -164,6 +164,13 @@ void TileBuilder::interleave(const Tile& from, const Tile& to) {
   });
 }
 
+void TileBuilder::swap_across_diagonal(Value& upper, Value& lower, uint32_t block) {
+  Value is_right = b.ine(b.iand(b.subgroup_invocation(), block), 0);
+  Value from_upper = b.shuffle_xor(upper, block);
+  upper = b.select(is_right, b.shuffle_xor(lower, block), upper);
+  lower = b.select(is_right, lower, from_upper);
+}
+
 // Each square of lanes × lanes is transposed in registers, by swapping ever smaller blocks across its
 // diagonal.
 void TileBuilder::transpose(const Tile& from, const Tile& to) {
@@ -177,12 +184,8 @@ void TileBuilder::transpose(const Tile& from, const Tile& to) {
       for (uint32_t i = 0; i < lanes; ++i)
         square[i] = b.u2u(held, read(source, {row, add(column, lane)}, i, 0));
       for (uint32_t block = lanes / 2; block > 0; block /= 2) {
-        Value is_right = b.ine(b.iand(lane, block), 0);
         for (uint32_t i = 0; i < lanes; ++i) {
-          if ((i & block) != 0) continue;
-          Value upper = square[i], lower = square[i + block];
-          square[i] = b.select(is_right, b.shuffle_xor(lower, block), upper);
-          square[i + block] = b.select(is_right, lower, b.shuffle_xor(upper, block));
+          if ((i & block) == 0) swap_across_diagonal(square[i], square[i + block], block);
         }
       }
       for (uint32_t i = 0; i < lanes; ++i) {

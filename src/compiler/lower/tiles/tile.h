@@ -19,6 +19,8 @@ struct Format {
   bool is_biased = false;
   // So many rows share each word.
   uint8_t interleave = 1;
+  // The matrix has one value for each row, and the tile is one row of those.
+  bool is_per_row = false;
 
   bool operator==(const Format&) const = default;
 };
@@ -91,6 +93,8 @@ class TileBuilder {
   // With Major::column, the tile becomes the transpose of the elements.
   void fill_from(const Tile& tile, ir::Major major, Elements elements);
   void transpose(const Tile& from, const Tile& to);
+  // In each square of 2 × 2 blocks of lanes in two vectors, swaps the upper right block with the lower left.
+  void swap_across_diagonal(ir::Value& upper, ir::Value& lower, uint32_t block);
 
   // A sum or a product that stays within a tile.
   ir::Value add(ir::Value a, ir::Operand c);
