@@ -19,7 +19,6 @@ constexpr Opcode kInserts[] = {vpinsrb, vpinsrw, vpinsrd, vpinsrq};
 constexpr Opcode kExtracts[] = {vpextrb, vpextrw, vpextrd, vpextrq};
 
 constexpr unsigned kLanesPerXmm = 4;
-constexpr int32_t kWindow = 128;
 constexpr int kBelow = 1, kNotEqual = 4, kAbove = 6;  // vpcmpud's predicates
 
 // Which element of an xmm register vpinsr and vpextr must name for the `nth` lane that it holds.
@@ -55,7 +54,7 @@ void Emitter::emit_by_lane(const MachineInstruction& instruction) {
   LaneDetour detour{&instruction, out_.make_label(), out_.make_label(), out_.make_label()};
   switch (form_of(instruction).window) {
     case Window::none: emit_far_access(instruction, detour.exact); break;
-    case Window::run: emit_run(instruction, detour.far); break;
+    case Window::run: emit_run_scatter(instruction, detour.far); break;
     default: emit_window_gather(instruction, detour.far);
   }
   out_.bind(detour.resume);
@@ -97,10 +96,9 @@ void Emitter::require(const MachineInstruction& instruction, Register a, Opcode 
 }
 
 // Index arithmetic that the compiler cannot see through usually comes out consecutive all the same.
-void Emitter::emit_run(const MachineInstruction& instruction, Label far) {
-  bool stores = instruction.writes, avx512 = vector_width_ == 64;
+void Emitter::emit_run_scatter(const MachineInstruction& instruction, Label far) {
   unsigned element = form_of(instruction).element, lanes = vector_width_ / 4;
-  Register expected = number(instruction.result(!stores)), offsets = number(instruction.source(1));
+  Register expected = number(instruction.result()), offsets = number(instruction.source(1));
   std::array<uint32_t, 16> steps;
   for (unsigned lane = 0; lane < lanes; ++lane) steps[lane] = lane * element;
   put(vpbroadcastd, vector_width_, {expected, offsets});
@@ -108,37 +106,45 @@ void Emitter::emit_run(const MachineInstruction& instruction, Label far) {
   require(instruction, expected, vpcmpeqd, offsets, far);
   Address run = test_window(instruction, static_cast<int32_t>(lanes * element), far);
 
-  Register data = number(stores ? instruction.source(2) : instruction.result());
+  Register data = number(instruction.source(2));
   const Operand* enabled = find_source(instruction, Role::mask);
-  if (!stores) {
-    put(element == 4 ? vmovups : element == 2 ? vpmovzxwd : vpmovzxbd, vector_width_, {data}, run);
-    if (enabled) put(vpand, vector_width_, {data, data, number(*enabled)});
-  } else if (enabled && !avx512) {
-    put(vmaskmovps_store, vector_width_, {0, number(*enabled), data}, run);
-  } else {
-    Opcode store = element == 4 ? vmovups_store : element == 2 ? vpmovdw : vpmovdb;
-    out_.emit(
-        {store, static_cast<uint8_t>(vector_width_), {0, data}, true, run, 0, {}, write_mask(instruction)});
-  }
+  if (enabled && vector_width_ < 64) return put(vmaskmovps_store, 32, {0, number(*enabled), data}, run);
+  Opcode store = element == 4 ? vmovups_store : element == 2 ? vpmovdw : vpmovdb;
+  out_.emit(
+      {store, static_cast<uint8_t>(vector_width_), {0, data}, true, run, 0, {}, write_mask(instruction)});
 }
 
 // Lanes that lie within two vectors from lane 0 take two loads and a permute: a quarter of a gather's time.
 void Emitter::emit_window_gather(const MachineInstruction& instruction, Label far) {
   Form form = form_of(instruction);
   Register data = number(instruction.result(0)), temporary = number(instruction.result(1));
-  Register offsets = number(instruction.source(1)), mask = write_mask(instruction);
-  put(vpbroadcastd, 64, {temporary, offsets});
-  put(vpsubd, 64, {data, offsets, temporary});
-  put_with_splat({.opcode = vpcmpud, .registers = {0, data}, .immediate = kAbove, .mask = mask},
-                 kWindow - form.element);
-  put(kortestw, 4, {0, 0});
-  out_.jump(far, Condition::ne);
-  Address window = test_window(instruction, kWindow, far);
+  Register offsets = number(instruction.source(1));
+  auto size = static_cast<int32_t>(2 * vector_width_);
+  put(vpbroadcastd, vector_width_, {temporary, offsets});
+  put(vpsubd, vector_width_, {data, offsets, temporary});
+  if (vector_width_ == 64) {
+    put_with_splat(
+        {.opcode = vpcmpud, .registers = {0, data}, .immediate = kAbove, .mask = write_mask(instruction)},
+        size - form.element);
+    put(kortestw, 4, {0, 0});
+    out_.jump(far, Condition::ne);
+    return permute_window_avx512(instruction, test_window(instruction, size, far));
+  }
+  put_with_splat({.opcode = vpminud, .registers = {temporary, data}}, size - form.element);
+  require(instruction, temporary, vpcmpeqd, data, far);
+  permute_window_avx2(instruction,
+                      test_window(instruction, form.window == Window::words ? size : size + 2, far));
+}
+
+// These two find each lane's distance from lane 0 in the result's register.
+void Emitter::permute_window_avx512(const MachineInstruction& instruction, Address window) {
+  Form form = form_of(instruction);
+  Register data = number(instruction.result(0)), temporary = number(instruction.result(1)),
+           mask = write_mask(instruction);
   put(vmovups, 64, {temporary}, window);
   if (form.window == Window::words) {
     put(vpsrld_imm, 64, {data, data}, 2);
-    out_.emit({vpermi2d, 64, {data, temporary}, true, window + 64, 0, {}, mask, mask != 0});
-    return;
+    return out_.emit({vpermi2d, 64, {data, temporary}, true, window + 64, 0, {}, mask, mask != 0});
   }
   std::array<uint32_t, 16> first_bytes;
   for (unsigned lane = 0; lane < first_bytes.size(); ++lane) first_bytes[lane] = lane % 4 * 0x04040404;
@@ -147,6 +153,35 @@ void Emitter::emit_window_gather(const MachineInstruction& instruction, Label fa
   put(vpermi2b, 64, {data, temporary}, window + 64);
   if (mask)
     out_.emit({.opcode = vmovups, .width = 64, .registers = {data, data}, .mask = mask, .zeroing = true});
+}
+
+void Emitter::permute_window_avx2(const MachineInstruction& instruction, Address window) {
+  Form form = form_of(instruction);
+  auto result = [&](unsigned index) { return number(instruction.result(index)); };
+  Register data = result(0), index = result(1), word = result(2);
+  // A blend looks at each lane's top bit, so the distance moves up until that says which vector.
+  put(vpsrld_imm, 32, {index, data}, 2);
+  put(vpslld_imm, 32, {data, data}, 26);
+  auto look_up = [&](Register to, Register low, Register high, Address from) {
+    put(vpermd, 32, {low, index}, from);
+    put(vpermd, 32, {high, index}, from + 32);
+    put(vblendvps, 32, {to, low, high, data});
+  };
+  if (form.window == Window::unaligned) {
+    look_up(word, word, result(3), window);
+    look_up(index, result(3), index, window + 2);
+    put(vpslld_imm, 32, {data, data}, 4);
+    put(vblendvps, 32, {data, word, index, data});
+  } else if (form.element == 4) {
+    look_up(data, word, index, window);
+  } else {
+    look_up(word, word, index, window);
+    put(vpsrld_imm, 32, {data, data}, 23);
+    put_with_splat({.opcode = vpand, .registers = {data, data}}, 24);
+    put(vpsrlvd, 32, {data, word, data});
+  }
+  if (const Operand* enabled = find_source(instruction, Role::mask))
+    put(vpand, 32, {data, data, number(*enabled)});
 }
 
 void Emitter::emit_far_access(const MachineInstruction& instruction, Label exact) {

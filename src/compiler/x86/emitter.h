@@ -82,7 +82,9 @@ class Emitter {
   Address test_window(const MachineInstruction& instruction, int32_t size, Label failed);
   void require(const MachineInstruction& instruction, Register a, Opcode comparison, Register b,
                Label failed);
-  void emit_run(const MachineInstruction& instruction, Label far);
+  void emit_run_scatter(const MachineInstruction& instruction, Label far);
+  void permute_window_avx512(const MachineInstruction& instruction, Address window);
+  void permute_window_avx2(const MachineInstruction& instruction, Address window);
   void emit_exact_access(const MachineInstruction& instruction);
   void emit_exact_scatter(const Subroutine& routine);
   void emit_words_by_lane(const MachineInstruction& instruction);

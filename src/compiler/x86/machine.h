@@ -10,7 +10,7 @@
 //            registers of 64-bit addresses
 //   scatter  result: a temporary; sources: base and places likewise, then the data
 //   gather_words, scatter_words
-//            of up to 4 bytes. Results: the data if any, then a temporary vector and a temporary mask;
+//            of up to 4 bytes. Results: the data if any, then temporary vectors and a temporary mask;
 //            sources: base, offsets, the data if any, and a Role::mask if any. A gather of less than 4 bytes
 //            leaves garbage above them.
 //
@@ -65,9 +65,10 @@ enum class Role : uint16_t {
 // What a comparison does with the flags, which live only within one instruction.
 enum class Consumer : uint8_t { none, branch, set, select };
 
-// What a gather or scatter tries first: that its lanes are consecutive, or that they lie within two vectors,
-// from which a gather permutes words or bytes.
-enum class Window : uint8_t { none, run, words, bytes };
+// What is tried first: for a scatter, that its lanes are a run; for a gather, that they lie within two
+// vectors. Each lane's data are there within one word, or else `unaligned`: anywhere with VBMI, 2-aligned
+// with AVX2.
+enum class Window : uint8_t { none, run, words, unaligned };
 
 // In Instruction::modifiers.
 struct Form {

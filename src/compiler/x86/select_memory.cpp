@@ -266,8 +266,9 @@ Window Selector::window_for(ir::Value access, unsigned size) const {
   if (any(access->access() & ir::Access::ordered) || (!is_checked(access) && !is_at_known_place))
     return Window::none;
   if (access->op == Op::store) return b_.avx512 || size == 4 ? Window::run : Window::none;
-  if (!b_.avx512) return Window::run;
-  return access->align() >= 4 ? Window::words : has_vbmi_ ? Window::bytes : Window::none;
+  if (b_.avx512)
+    return size == 4 && access->align() >= 4 ? Window::words : has_vbmi_ ? Window::unaligned : Window::none;
+  return access->align() >= size ? Window::words : access->align() == 2 ? Window::unaligned : Window::none;
 }
 
 // A gather, which defines `data`, or a scatter. See machine.h for their operands.
@@ -290,6 +291,7 @@ void Selector::emit_by_lane(Opcode opcode, ir::Value access, ir::Type type, std:
   for (Value& value : data)
     (loads ? results : sources).emplace_back(loads ? value = b_.new_value(kVector) : value);
   results.emplace_back(b_.new_value(kVector));
+  if (form.window == Window::unaligned && !b_.avx512) results.emplace_back(b_.new_value(kVector));
   if (by_words) results.emplace_back(b_.new_value(b_.mask_file()));
   for (Operand& result : results) result.early_clobber = true;
 
