@@ -21,7 +21,7 @@ constexpr RegisterFile kFiles[] = {
     {.name = "r", .count = 255, .reserved = 1 << 5, .max_alignment = 4, .spills_to = kSlot},
     {.name = "s"},
 };
-constexpr FixedOperand kDivideOperands[] = {{0, 0}, {1, 2}, {2, 0}};
+constexpr FixedOperand kDivideOperands[] = {{0, 0}, {1, 20}, {2, 0}};  // One is beyond most limits.
 constexpr OpcodeInfo kOpcodes[] = {
     {.name = "mix", .latency = 4},
     {.name = "constant", .flags = kRematerializable},

@@ -60,6 +60,15 @@ void find_loops(Function& function) {
 
 bool only_jumps(const Block& block) { return block.instructions.front()->opcode == kJump; }
 
+// A back edge to a header that only tests can do the test itself, which saves a jump in each iteration.
+void test_at_bottom(Function& function, Block& latch) {
+  if (latch.terminator().opcode != kJump) return;
+  const Block& header = *latch.successors[0];
+  if (header.index > latch.index || header.instructions.size() != 1 || header.successors.size() != 2) return;
+  latch.instructions.back() = function.clone(header.terminator());
+  latch.successors = header.successors;
+}
+
 }  // namespace
 
 Block* common_dominator(Block* a, Block* b) {
@@ -91,6 +100,7 @@ void lay_out_blocks(Function& function) {
       if (only_jumps(*successor)) successor = successor->successors[0];
     }
   }
+  for (Block* block : function.blocks) test_at_bottom(function, *block);
   remove_unreachable_blocks(function);
   std::stable_partition(function.blocks.begin() + 1, function.blocks.end(),
                         [](const Block* block) { return !block->cold; });

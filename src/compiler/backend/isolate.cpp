@@ -39,10 +39,12 @@ class Isolator {
   // The fixed register may be one that the allocator must not keep anything in.
   void release_fixed_results(Instruction& instruction) {
     for (Operand& result : instruction.results()) {
+      unsigned reg = result.reg;
       for (Value& value : result.values()) {
+        const unsigned place = reg++;
         if (!result.fixed || !live_.contains(value)) continue;
         const Value kept = std::exchange(value, function_.new_value(value.file()));
-        reversed_.push_back(new_copy(function_, kept, value));
+        reversed_.push_back(new_copy(function_, kept, Operand(value).fixed_to(place)));
       }
     }
   }
