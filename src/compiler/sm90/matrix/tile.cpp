@@ -2,6 +2,7 @@
 #include "compiler/sm90/matrix/tile.h"
 
 #include <algorithm>
+#include <bit>
 #include <numeric>
 
 #include "compiler/sm90/instruction.h"
@@ -117,15 +118,24 @@ class Filler {
 
   void copy_chunks() const {
     const bool is_async = is_copied(load_, tile_);
-    Pieces(b_, tile_.lines(), tile_.line_length(), 1, chunk_length())
-        .unrolled([&](Coordinates at, Position step) {
-          const ir::Address from = tensor_.address_in_plane(at, step), to = tile_.address(b_, at, step);
-          if (is_async) {
-            b_.sm90_copy(from, to.base, to.offset, load_->space());
-          } else {
-            b_.store(to, load_chunk(from), ir::Space::shared, kChunkBytes);
-          }
-        });
+    auto copy = [&](Coordinates at, Position step) {
+      const ir::Address from = tensor_.address_in_plane(at, step), to = tile_.address(b_, at, step);
+      if (is_async) {
+        b_.sm90_copy(from, to.base, to.offset, load_->space());
+      } else {
+        b_.store(to, load_chunk(from), ir::Space::shared, kChunkBytes);
+      }
+    };
+    const uint32_t across = tile_.line_length() / chunk_length(), count = across * tile_.lines();
+    if (std::has_single_bit(across) || tile_.swizzle == kWidestSwizzle) {
+      Pieces(b_, tile_.lines(), tile_.line_length(), 1, chunk_length()).unrolled(copy);
+    } else {
+      // A grid would give each warp a few bytes of many lines. In plain order it touches few cache lines.
+      for (uint32_t first = 0; first < count; first += b_.shader.invocations()) {
+        Value index = b_.umin(b_.iadd(b_.local_invocation_index(), first), count - 1);
+        copy({b_.udiv(index, across), b_.imul(b_.umod(index, across), chunk_length())}, {});
+      }
+    }
     if (!is_async) b_.sm90_publish();
   }
 
