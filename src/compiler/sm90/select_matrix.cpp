@@ -135,9 +135,9 @@ void Selector::select_warp_multiply(ir::Value instr) {
 }
 
 void Selector::select_copy(ir::Value instr) {
-  constexpr unsigned kOffsetBits = 12;
+  constexpr unsigned kOffsetBits = 12, kTileOffsetBits = 20;
   Address from = address_of(instr);
-  // The instruction's offset is short, and must be aligned by itself.
+  // The instruction's offsets are short, and must be aligned by themselves.
   if (from.offset >> (kOffsetBits - 1) != 0 || from.offset % kChunkBytes != 0) {
     const Source offset = immediate(std::exchange(from.offset, 0));
     from.index = from.index.width == 1
@@ -145,7 +145,10 @@ void Selector::select_copy(ir::Value instr) {
                      : e_.op(Opcode::imad_wide, {e_.to_file(offset, kGprs), immediate(1), from.index},
                              Flag::is_signed);
   }
-  const Address to = near_address({instr->arg(Role::tile_base), instr->arg(Role::tile)}, kSharedBase, false);
+  Address to = near_address({instr->arg(Role::tile_base), instr->arg(Role::tile)}, kSharedBase, false);
+  if (to.offset >> (kTileOffsetBits - 1) != 0 || to.offset % kChunkBytes != 0) {
+    to.index = add(to.index, immediate(std::exchange(to.offset, 0)));
+  }
   e_.emit(Opcode::ldgsts,
           {to.index, immediate(to.offset), from.index, from.base, immediate(from.offset),
            word(instr->address().enable)},

@@ -194,19 +194,13 @@ bool narrow_row_sums(ir::Shader& shader) {
 // leave the addresses and the counters of a pipeline to the uniform datapath.
 bool move_to_uniform_registers(ir::Shader& shader) {
   const analysis::Uniformity uniformity(shader);
-  ir::Builder b(shader);
-  bool changed = false;
-  for (Instr* instr : shader.body()) {
+  return ir::rewrite(shader, [&](ir::Builder& b, Instr* instr) -> Value {
     const bool divides = (instr->op == Op::udiv || instr->op == Op::umod) && !instr->arg(1)->is_constant();
-    const bool loads = instr->op == Op::load && instr->space() == ir::Space::global;
-    const bool is_words =
-        ir::is_integer(instr->type.scalar) && instr->type.bits() >= 32 && !instr->type.is_cmat();
-    if (!(divides || loads) || !is_words || !uniformity.is_uniform(instr)) continue;
-    b.stand_in_for(instr);
-    instr->replace_with(b.sm90_per_warp(b.emit(*instr, instr->type, instr->args())));
-    changed = true;
-  }
-  return changed;
+    const bool loads = instr->op == Op::load && instr->space() == ir::Space::global && instr->parent == &shader.body();
+    const bool is_words = ir::is_integer(instr->type.scalar) && instr->type.bits() >= 32 && !instr->type.is_cmat();
+    if (!(divides || loads) || !is_words || !uniformity.is_uniform(instr)) return nullptr;
+    return b.sm90_per_warp(b.emit(*instr, instr->type, instr->args()));
+  });
 }
 
 }  // namespace
