@@ -301,16 +301,14 @@ Value Tensor::load(const TensorElement& element, Value kept) const {
         b_, element.address.enable, [&] { return ir::Cloner(b_).inline_region(access_, arguments); },
         [&] { return Values{clamp_value()}; })[0];
   } else {
-    value = b_.load(type_.scalar, element.address, access_->space(),
-                    std::min(access_->align(), type_.bits() / 8), access_->access());
+    value = b_.load(type_.scalar, element.address, access_->space(), type_.bits() / 8, access_->access());
     if (!clamp_value()->equals(0)) value = b_.select(element.is_outside, clamp_value(), value);
   }
   return element.is_clipped->equals(0) ? value : b_.select(element.is_clipped, kept, value);
 }
 
 void Tensor::store(const TensorElement& element, Value value) const {
-  b_.store(element.address, value, access_->space(), std::min(access_->align(), type_.bits() / 8),
-           access_->access());
+  b_.store(element.address, value, access_->space(), type_.bits() / 8, access_->access());
 }
 
 Value Tensor::is_inside_plane(Coordinates at, Position step) const {
