@@ -110,8 +110,7 @@ void describe_arithmetic(ExtendedProperties& p, const Target& target) {
   p.shaderDenormPreserveFloat16 = p.shaderDenormPreserveFloat32 = p.shaderDenormPreserveFloat64 = VK_TRUE;
   p.shaderRoundingModeRTEFloat16 = p.shaderRoundingModeRTEFloat32 = p.shaderRoundingModeRTEFloat64 = VK_TRUE;
   p.integerDotProduct4x8BitPackedSignedAccelerated = p.integerDotProduct4x8BitPackedUnsignedAccelerated =
-      p.integerDotProduct4x8BitPackedMixedSignednessAccelerated =
-          target.isa == Isa::sm90 || (target.extensions & kVnni) != 0;
+      p.integerDotProduct4x8BitPackedMixedSignednessAccelerated = target.isa != Isa::interp;
 }
 
 void describe_descriptors(ExtendedProperties& p) {

@@ -209,8 +209,8 @@ TEST_P(X86Selection, EveryNativeOpOnEveryKindOfOperand) {
   constexpr std::pair<Source, Source> kSources[] = {
       {Source::varying, Source::varying},  {Source::varying, Source::constant},
       {Source::constant, Source::varying}, {Source::general, Source::varying},
-      {Source::uniform, Source::uniform},  {Source::general, Source::general},
-      {Source::general, Source::constant}};
+      {Source::varying, Source::general},  {Source::uniform, Source::uniform},
+      {Source::general, Source::general},  {Source::general, Source::constant}};
   std::vector<Scalar> types(std::begin(kNumbers), std::end(kNumbers));
   types.push_back(Scalar::boolean);
   const Capabilities caps = capabilities(options_.target);
@@ -230,6 +230,27 @@ TEST_P(X86Selection, EveryNativeOpOnEveryKindOfOperand) {
         for (auto [first, others] : kSources)
           ASSERT_NO_FATAL_FAILURE(check_arithmetic(op, result, generic, first, others));
       }
+    }
+  }
+}
+
+TEST_P(X86Selection, DotProductsOfBytesKnownToBeSmall) {
+  constexpr uint32_t kSmall = 0x7f7f7f7f;
+  for (Op op : {Op::dot4_ss, Op::dot4_uu, Op::dot4_su}) {
+    Program program(options_);
+    Value large = program.input(0, Scalar::i32),
+          small = program.b.iand(program.input(1, Scalar::i32), kSmall);
+    program.output(2, program.b.alu(op, {large, small, 0}));
+    program.finish();
+    for (unsigned lane = 0; lane < lanes_; ++lane) {
+      arguments_.set(0, Scalar::i32, lane, lane == 0 ? 0x80808080 : lane == 1 ? ~0U : random_());
+      arguments_.set(1, Scalar::i32, lane, lane < 2 ? kSmall : random_() & kSmall);
+    }
+    program.run(arguments_);
+    for (unsigned lane = 0; lane < lanes_; ++lane) {
+      const uint64_t operands[] = {arguments_.get(0, Scalar::i32, lane), arguments_.get(1, Scalar::i32, lane),
+                                   0};
+      EXPECT_EQ(arguments_.get(2, Scalar::i32, lane), evaluate(op, Scalar::i32, Scalar::i32, operands));
     }
   }
 }

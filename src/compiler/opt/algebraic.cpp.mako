@@ -16,6 +16,7 @@ GROUPS = [(name, list(rules)) for name, rules in itertools.groupby(sorted(RULES,
 
 #include <algorithm>
 #include <bit>
+#include <cmath>
 
 #include "util/bits.h"
 

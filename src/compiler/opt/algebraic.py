@@ -86,6 +86,7 @@ for idempotent in (op.iand, op.ior, op.umin, op.umax, op.imin, op.imax):
     rule(idempotent(a, a), a)
 for associative in (op.iand, op.ior, op.ixor, op.umin, op.umax, op.imin, op.imax):
     rule(associative(associative(a, j), k), associative(a, associative(j, k)))
+rule(op.iand(op.ushr(op.iand(a, j), k), c), op.iand(op.ushr(a, k), op.iand(op.ushr(j, k), c)), "c->is_constant()")
 rule(op.iand(op.iadd(a, j), k), op.iand(a, k), "(j->bits() & low_mask(std::bit_width(k->bits()))) == 0")
 # Constant bits move outwards, so that the elements of a block share the arithmetic on its start.
 for outer in (op.iand, op.ushr, op.ishl):
@@ -151,6 +152,8 @@ rule(op.fsub(a, k), op.fadd(a, op.fneg(k)))
 rule(op.fmul(a, -1.0), op.fneg(a))
 rule(op.fmul(op.fneg(a), k), op.fmul(a, op.fneg(k)))
 rule(op.ffma(a, 1.0, b), op.fadd(a, b))
+# What is left of an unsigned conversion once its high half is known to be zero.
+rule(op.ffma(j, k, op.i2f(a)), op.i2f(a), "j->bits() == 0 && std::isfinite(k->float_value())")
 rule(op.ffma(a, b, 0.0), op.fmul(a, b), changes=SPECIALS)
 rule(op.fpow(a, 1.0), a, changes=ROUNDING)
 rule(op.fpow(a, 2.0), op.fmul(a, a), changes=ROUNDING)

@@ -119,7 +119,10 @@ void Emitter::emit_table_entry(const MachineInstruction& instruction) {
     if (emit_as_lea(bound, number(*sources[0]))) return;
     emit_copy(instruction.result(), *sources[0]);
   }
-  if (form_of(instruction).streams) emit_prefetch(bound.address);
+  // Of the accesses that walk through a line, the first will do.
+  if (form_of(instruction).streams &&
+      static_cast<unsigned>(bound.address.displacement) % 64 < bound.memory_size())
+    emit_prefetch(bound.address);
   if (form_of(instruction).element) return emit_guard(instruction, bound);
   out_.emit(bound);
 }

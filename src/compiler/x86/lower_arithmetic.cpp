@@ -1,7 +1,9 @@
 // Division, which only general registers have, and the other operations that need a few instructions.
+#include <optional>
 #include <utility>
 
 #include "compiler/analysis/uniformity.h"
+#include "compiler/analysis/value_ranges.h"
 #include "compiler/ir/walk.h"
 #include "compiler/x86/lower.h"
 
@@ -10,7 +12,7 @@ namespace {
 
 using namespace ir;
 
-constexpr uint32_t kSignBit = 0x80000000;
+constexpr uint32_t kSignBit = 0x80000000, kTopBits = 0x80808080;
 
 class ArithmeticLowering {
  public:
@@ -34,7 +36,7 @@ class ArithmeticLowering {
         return uniformity_.is_uniform(instr) ? nullptr
                                              : b.ufind_msb(b.iand(instr->arg(0), b.ineg(instr->arg(0))));
       case Op::dot4_ss:
-      case Op::dot4_uu: return has_vnni_ ? dot_with_mixed_signs(b, instr) : nullptr;
+      case Op::dot4_uu: return dot_with_mixed_signs(b, instr);
       case Op::read_lane:
       case Op::permute:
       case Op::permute2: return move_as_words(b, instr);
@@ -113,11 +115,18 @@ class ArithmeticLowering {
     return b.for_range(0, avx512_ ? 16 : 8, 1, {dividend}, step, Unroll::never)[0];
   }
 
-  // VNNI multiplies signed bytes by unsigned ones. Flipping one side's top bits moves it by 128, and the
-  // correction depends only on the other side.
-  static Value dot_with_mixed_signs(Builder& b, Instr* instr) {
-    constexpr uint32_t kTopBits = 0x80808080;
-    Value kept = instr->arg(1), moved = b.ixor(instr->arg(0), kTopBits), sum = instr->arg(2);
+  // The machine multiplies signed bytes by unsigned ones, and bytes below 128 are both. Otherwise flipping
+  // one side's top bits moves it by 128, and the correction depends only on the other side.
+  Value dot_with_mixed_signs(Builder& b, Instr* instr) {
+    if (!ranges_) ranges_.emplace(b.shader);
+    Value sum = instr->arg(2);
+    for (unsigned i = 0; i < 2; ++i) {
+      Value small = instr->arg(i), other = instr->arg(1 - i);
+      if (((*ranges_)[small].bits & kTopBits) != 0) continue;
+      return instr->op == Op::dot4_ss ? b.dot4_su(other, small, sum) : b.dot4_su(small, other, sum);
+    }
+    if (!has_vnni_) return nullptr;
+    Value kept = instr->arg(1), moved = b.ixor(instr->arg(0), kTopBits);
     if (instr->op == Op::dot4_ss) return b.isub(b.dot4_su(kept, moved, sum), b.dot4_su(kept, kTopBits, 0));
     return b.isub(b.dot4_su(moved, kept, sum), b.dot4_su(kTopBits, kept, 0));
   }
@@ -136,6 +145,7 @@ class ArithmeticLowering {
   }
 
   analysis::Uniformity uniformity_;
+  std::optional<analysis::ValueRanges> ranges_;
   ValueMap<bool> is_grouped_;
   bool avx512_, has_vnni_;
 };

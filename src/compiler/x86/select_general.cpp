@@ -165,6 +165,8 @@ Test Selector::general_comparison(ir::Value instr) {
 Test Selector::test_of(ir::Value condition) {
   if (condition->parent == current_->parent && forms_[condition].in_general) {
     if (condition_of(condition->op)) return general_comparison(condition);
+    if (condition->op == Op::iand)
+      return {test, 4, general(condition->arg(0)), general(condition->arg(1)), Condition::ne};
     if (is_vote(condition)) return vote_test(condition);
     if (condition->op == Op::inot) {
       Test inverse = test_of(condition->arg(0));

@@ -125,6 +125,11 @@ Lanes Selector::select_blend(ir::Value instr) {
       });
     }
   }
+  if (condition->op == Op::lanes && !wide && !b_.avx512) {
+    uint32_t bits = 0;
+    for (unsigned lane = 0; lane < b_.lanes(); ++lane) bits |= condition->arg(lane)->bits() << lane;
+    return {blend_fixed(bits, word(if_true), word(if_false))};
+  }
   Value whole = mask(condition);
   Lanes masks = !wide || is_uniform(condition) ? Lanes{whole, whole} : split_mask(whole);
   return each_half(instr, [&](unsigned half) {
@@ -155,8 +160,17 @@ Value Selector::keep(Value mask, Value value, bool wide) {
 
 bool Selector::is_vote(ir::Value value) { return value->op == Op::any_lane || value->op == Op::all_lanes; }
 
+// The test instructions combine two masks themselves.
 Test Selector::vote_test(ir::Value vote) {
-  return vote->op == Op::any_lane ? any_lane(mask(vote->arg(0))) : every_lane(mask(vote->arg(0)));
+  ir::Value condition = vote->arg(0);
+  bool wants_all = vote->op == Op::all_lanes;
+  if (condition->op == Op::ior && condition->parent == vote->parent) {
+    ir::Value a = condition->arg(0), b = condition->arg(1);
+    if (b_.avx512) return {kortestw, 4, mask(a), mask(b), wants_all ? Condition::b : Condition::ne};
+    if (a->op == Op::inot) std::swap(a, b);
+    if (wants_all && b->op == Op::inot) return {vtestps, b_.width, mask(a), mask(b->arg(0)), Condition::b};
+  }
+  return wants_all ? every_lane(mask(condition)) : any_lane(mask(condition));
 }
 
 Test Selector::any_lane(Value mask) {

@@ -223,15 +223,21 @@ Value Selector::count_bits(Value value) {
   return b_.vector(vpsrld_imm, {b_.vector(vpmulld, {bytes, b_.splat(0x01010101)}), imm(24)});
 }
 
+// A null sum is zero.
 Value Selector::dot_words(Value a, Value b, Value sum) {
-  if (has_vnni_) return b_.vector(vpdpwssd, {sum, a, b});
-  return b_.vector(vpaddd, {sum, b_.vector(vpmaddwd, {a, b})});
+  if (has_vnni_ && sum) return b_.vector(vpdpwssd, {sum, a, b});
+  Value products = b_.vector(vpmaddwd, {a, b});
+  return sum ? b_.vector(vpaddd, {sum, products}) : products;
 }
 
 Value Selector::dot_bytes(ir::Value instr) {
   Value a = word(instr->arg(0)), b = word(instr->arg(1)), sum = word(instr->arg(2));
   if (has_vnni_ && instr->op == Op::dot4_su) return b_.vector(vpdpbusd, {sum, b, a});
-  // vpmaddubsw would saturate, so the even and the odd bytes are widened to words first.
+  if (instr->arg(2)->equals(0)) sum = {};
+  if (!ranges_) ranges_.emplace(shader_);
+  if (instr->op == Op::dot4_su && ((*ranges_)[instr->arg(1)].bits & 0x80808080) == 0)
+    return dot_words(b_.vector(vpmaddubsw, {b, a}), b_.splat(0x00010001), sum);
+  // vpmaddubsw could saturate, so the even and the odd bytes are widened to words first.
   auto odd = [&](Value bytes, bool is_signed) {
     return b_.vector(is_signed ? vpsraw_imm : vpsrlw_imm, {bytes, imm(8)});
   };

@@ -6,9 +6,11 @@
 
 #include <array>
 #include <cstdint>
+#include <optional>
 #include <vector>
 
 #include "compiler/analysis/uniformity.h"
+#include "compiler/analysis/value_ranges.h"
 #include "compiler/ir/ir.h"
 #include "compiler/x86/builder.h"
 #include "tessera/target.h"
@@ -174,6 +176,7 @@ class Selector {
   Builder b_;
   bool has_vnni_, has_vbmi_;
   analysis::Uniformity uniformity_;
+  std::optional<analysis::ValueRanges> ranges_;  // Few shaders need them.
   ir::ValueMap<bool> needs_general_;
   ir::ValueMap<Forms> forms_;
   std::vector<Value> components_;
