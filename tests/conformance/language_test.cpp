@@ -194,8 +194,19 @@ CASE("language.floats.specials") {
   expect_near(values, {NAN, HUGE_VALF, -2.5f, 11, 0, 19.375f, -20.5f, -1.5f}, 1e-6);
 }
 
+CASE("language.floats.conversion_to_unsigned_saturates") {
+  const std::vector<float> reals{-3e9f, -2, 3e9f, 1e20f};
+  std::vector<uint32_t> words(4);
+  run(R"(layout(local_size_x = 4) in;
+         BUFFER(0, float, reals);
+         BUFFER(1, uint, words);
+         void main() { words[ID] = uint(reals[ID]); })",
+      {reals, words});
+  expect_equal(words, {0, 0, 3'000'000'000, UINT32_MAX});
+}
+
 CASE("language.memory.float_atomics") {
-  std::vector<float> values{0, 100, -100};
+  std::vector<float> values{0, 100, -100, NAN};
   run(R"(layout(local_size_x = 64) in;
          BUFFER(0, float, v);
          shared float sum;
@@ -204,12 +215,12 @@ CASE("language.memory.float_atomics") {
            barrier();
            atomicAdd(sum, float(ID));
            atomicMin(v[1], 30.0 - ID);
-           atomicMax(v[2], 30.0 - ID);
+           atomicMax(v[2], ID % 2 == 0 ? 30.0 - ID : v[3]);
            barrier();
            if (ID < 2) atomicAdd(v[0], sum);
          })",
       {values});
-  expect_equal(values, {4032, -33, 30});
+  expect_equal(values, {4032, -33, 30, NAN});
 }
 
 CASE("language.memory.shared_blocks_alias") {

@@ -41,7 +41,8 @@ bool compiles(Input kind, std::span<const uint8_t> input) {
   } catch (const CompileError& error) {
     const std::string_view message = error.what();
     const bool is_inputs_fault = kind == Input::ir && message.starts_with("invalid IR:");
-    const bool is_unlowered = kind == Input::spirv && message.find("has no instruction") != message.npos;
+    const bool is_unlowered = kind == Input::spirv && message.find("has no instruction") != message.npos &&
+                              message.find("processor_info") == message.npos;
     if ((message.starts_with("invalid ") && !is_inputs_fault) || is_unlowered)
       throw std::logic_error(error.what());
     return false;

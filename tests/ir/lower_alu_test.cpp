@@ -116,7 +116,8 @@ class LowerAlu : public testing::Test {
           continue;
         const bool is_shift = info(signature.op).operands.size() == 2;
         if (signature.op == Op::fldexp) {
-          sample.operands[i] = static_cast<uint32_t>(random_() % 250 - 125);
+          sample.operands[i] =
+              static_cast<uint32_t>(random_() % 4 == 0 ? random_() | 0x80000000 : random_() % 250 - 125);
         } else {
           room -= sample.operands[i] = random_() % (room + !is_shift);
         }
@@ -304,6 +305,7 @@ TEST_F(LowerAlu, SpecialValues) {
   EXPECT_EQ(lowered(Op::fmod, -5.5, 2), 0.5);
   EXPECT_EQ(lowered(Op::frem, -5.5, 2), -1.5);
   EXPECT_LE(std::fabs(lowered(Op::fsin, 1e20)), 1);
+  EXPECT_EQ(lowered(Op::fsinh, 89), HUGE_VAL);
   EXPECT_TRUE(std::isnan(lowered(Op::flog, -1)));
   EXPECT_TRUE(std::isnan(lowered(Op::fasin, HUGE_VAL)));
   for (Op op : {Op::fexp, Op::flog, Op::fsin, Op::ftanh})

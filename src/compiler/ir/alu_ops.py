@@ -99,7 +99,13 @@ alu("u2u", "integer", "integer", "a", doc="Truncates or extends with zeros.")
 alu("i2i", "integer", "integer", "sa", doc="Truncates or extends with the sign.")
 alu("u2f", "floating", "integer", "to_double(a, result)")
 alu("i2f", "floating", "integer", "to_double(sa, result)")
-alu("f2u", "integer", "floating", "truncate_to_integer(a)", doc="Unspecified out of range, as is f2i.")
+alu(
+    "f2u",
+    "integer",
+    "floating",
+    "a > low_mask(bit_size(result)) ? -1 : truncate_to_integer(std::fmax(a, 0.0))",
+    doc="Unspecified out of range, as is f2i.",
+)
 alu("f2i", "integer", "floating", "truncate_to_integer(a)")
 alu("f2f", "floating", "floating", "a")
 alu("f2f_rtz", "floating", "floating", "round_to(result, a, Rounding::toward_zero, false)")

@@ -86,6 +86,8 @@ Value relaxed_atomic(Reader& r, Op op, const Pointer& pointer, Scope scope) {
   }
   const bool on_floats = ir::info(op).operands[0].constraint == ir::Constraint::floating;
   r.require(on_floats == ir::is_float(type.scalar), "it points to the wrong type");
+  // A NaN loses to a number.
+  if (op == Op::fmin || op == Op::fmax) b.mode = ir::Mode::keep_specials;
   Value value = r.in.opcode == spv::OpAtomicIIncrement   ? b.literal(type.scalar, 1)
                 : r.in.opcode == spv::OpAtomicIDecrement ? b.literal(type.scalar, -1)
                 : r.in.opcode == spv::OpAtomicISub       ? b.ineg(data(3))

@@ -32,6 +32,8 @@ class ArithmeticLowering {
       case Op::idiv:
       case Op::irem:
       case Op::imod: return divide_signed(b, instr);
+      // The instruction gives all ones for a negative number, where shaders expect a GPU's 0.
+      case Op::f2u: return b.f2u(instr->type.scalar, b.fmax(instr->arg(0), 0.0));
       case Op::find_lsb:
         return uniformity_.is_uniform(instr) ? nullptr
                                              : b.ufind_msb(b.iand(instr->arg(0), b.ineg(instr->arg(0))));

@@ -120,9 +120,11 @@ Value float_to_integer(Builder& b, Op op, Scalar to, Value x) {
   if (x->type.bits() < 32) return b.alu(op, {b.f2f(Scalar::f32, x)}, to);
   if (bit_size(to) < 32) return b.u2u(to, b.f2i(Scalar::i32, x));
   if (to == Scalar::i32) {
-    Value is_large = b.fge(x, 0x1p31);
-    Value word = b.f2i(to, b.select(is_large, b.fadd(x, -0x1p31), x));
-    return b.select(is_large, b.ixor(word, kSignBit), word);
+    // It saturates, as GPUs do and as shaders have come to expect.
+    Value small = b.f2i(to, b.fmax(x, 0.0));
+    Value large = b.ixor(b.f2i(to, b.fadd(x, -0x1p31)), kSignBit);
+    large = b.select(b.fge(x, 0x1p32), ~0U, large);
+    return b.select(b.fge(x, 0x1p31), large, small);
   }
   Value whole = b.ftrunc(b.f2f(Scalar::f64, x));
   Value high = b.ffloor(b.fmul(whole, 0x1p-32));

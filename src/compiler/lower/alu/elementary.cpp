@@ -109,9 +109,8 @@ Value other_leg(Builder& b, Value x) { return b.fsqrt(b.ffma(b.fneg(x), x, 1.0))
 // The formulas for odd functions cancel near 0, where the function is close to x itself.
 Value unless_tiny(Builder& b, Value x, Value value) { return b.select(b.flt(b.fabs(x), 0x1p-8), x, value); }
 
-// Halving first keeps the largest results finite.
 Value hyperbolic(Builder& b, Op op, Value x) {
-  Value half = b.fexp2(b.ffma(b.fabs(x), log2e, -1.0));
+  Value half = b.fmul(b.fexp(b.fabs(x)), 0.5);
   Value value = b.ffma(b.frcp(half), op == Op::fcosh ? 0.25 : -0.25, half);
   return op == Op::fcosh ? value : unless_tiny(b, x, with_sign(b, value, x));
 }

@@ -38,13 +38,15 @@ struct TopWord {
   unsigned shift;
 };
 
-// In two steps, since the power alone may be out of range.
+// In three steps, since it takes more than two of the largest powers to cross the whole range.
 Value scale(Builder& b, Value x, Value exponent) {
   const TopWord top(x->type.scalar);
-  exponent = b.imin(b.imax(exponent, 2 - 2 * top.bias), 2 * top.bias);
-  Value half = b.ishr(exponent, 1);
-  x = b.fmul(x, top.power_of_two(b, half));
-  return b.fmul(x, top.power_of_two(b, b.isub(exponent, half)));
+  const int reach = 3 * (top.bias - 3);
+  exponent = b.imin(b.imax(exponent, -reach), reach);
+  Value third = b.ishr(b.imul(exponent, 0x5555), 16);
+  Value power = top.power_of_two(b, third);
+  x = b.fmul(b.fmul(x, power), power);
+  return b.fmul(x, top.power_of_two(b, b.isub(exponent, b.ishl(third, 1))));
 }
 
 struct Split {
