@@ -10,6 +10,7 @@ conformance_sources = files(
   'image_test.cpp',
   'language_test.cpp',
   'lifetime_test.cpp',
+  'loop_test.cpp',
   'matrix_multiply_test.cpp',
   'matrix_operation_test.cpp',
   'matrix_tensor_test.cpp',

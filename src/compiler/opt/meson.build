@@ -15,6 +15,7 @@ compiler_sources += files(
   'simplify.cpp',
   'simplify_control_flow.cpp',
   'unroll_loops.cpp',
+  'unroll_partly.cpp',
 )
 compiler_sources += custom_target(input: 'algebraic.cpp.mako', output: 'algebraic.cpp', depfile: 'algebraic.d',
   command: render)

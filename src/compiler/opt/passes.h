@@ -45,6 +45,9 @@ bool rotate_loops(ir::Shader& shader);
 // Unrolls loops with a constant trip count completely, where that pays.
 bool unroll_loops(ir::Shader& shader, const Capabilities& caps);
 
+// Runs several iterations at a time of small loops whose body is straight code with one exit.
+bool unroll_partly(ir::Shader& shader, FunctionRef<unsigned(const ir::Instr* loop)> wanted_copies);
+
 // Moves invariant code out of loops and callbacks.
 bool hoist_invariants(ir::Shader& shader);
 

@@ -17,6 +17,7 @@ compiler_sources += files(
   'phases.cpp',
   'predicate.cpp',
   'prepare_accesses.cpp',
+  'row_walks.cpp',
   'simd.cpp',
   'slice_loops.cpp',
   'speculate.cpp',

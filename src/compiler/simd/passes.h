@@ -8,6 +8,9 @@
 
 namespace tessera::simd {
 
+// What a gather fetches for each lane at no extra cost.
+inline constexpr uint32_t kWidestGather = 16;
+
 // How many small workgroups should run as one, so that they fill the vectors.
 uint32_t workgroups_to_merge(const ir::Shader& shader, uint32_t lanes);
 
@@ -16,6 +19,9 @@ uint32_t workgroups_to_merge(const ir::Shader& shader, uint32_t lanes);
 // construct; and a collective sees outer values only through first_where. Where the program does not couple
 // subgroups, a subgroup is just the slices that may be interleaved.
 bool assign_lanes(ir::Shader& shader, uint32_t lanes, uint32_t merged);
+
+// Unrolls loops in which each invocation reads along its own row, so that neighbouring loads can merge.
+bool unroll_row_walks(ir::Shader& shader, uint32_t lanes);
 
 // Adds barriers around large code that would otherwise be copied for each slice of a subgroup.
 bool isolate_large_code(ir::Shader& shader, uint32_t lanes);

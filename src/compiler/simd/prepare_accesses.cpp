@@ -14,9 +14,6 @@ namespace {
 
 using namespace ir;
 
-// What a gather fetches for each lane at no extra cost.
-constexpr uint32_t kWidestGather = 16;
-
 // Lanes whose data overlap, as a stencil's do, are better served by a plain vector for each access.
 uint32_t room_in_lane(const analysis::LaneShape& shape, uint32_t lanes) {
   if (shape.offsets == nullptr) return kWidestGather;
@@ -28,6 +25,20 @@ uint32_t room_in_lane(const analysis::LaneShape& shape, uint32_t lanes) {
   return shape.is_certain ? room : std::min<uint32_t>(room, 2 * kWidestGather);
 }
 
+// Whether neighbouring lanes are a run-time distance apart. Their shape guesses one element, but accesses
+// that have neighbours of their own to merge with make that unlikely.
+bool has_unknown_pitch(const analysis::Uniformity& uniformity, const Instr* offset, unsigned depth = 0) {
+  constexpr unsigned kMaxDepth = 8;
+  const bool is_linear = offset->op == Op::iadd || offset->op == Op::ishl || offset->op == Op::imul;
+  if (!is_linear || depth == kMaxDepth || uniformity.is_uniform(offset)) return false;
+  if (offset->op == Op::imul && !offset->arg(1)->is_constant()) {
+    const analysis::LaneShape shape = uniformity.shape(offset);
+    return shape.offsets != nullptr && shape.offset_in_run(1) != 0;
+  }
+  return std::ranges::any_of(offset->args(),
+                             [&](Value arg) { return has_unknown_pitch(uniformity, arg, depth + 1); });
+}
+
 }  // namespace
 
 bool merge_accesses(Shader& shader, uint32_t lanes) {
@@ -37,6 +48,7 @@ bool merge_accesses(Shader& shader, uint32_t lanes) {
     if (!uniformity) uniformity.emplace(shader, analysis::UniformityOptions{.lanes = lanes});
     const Address address = access->address();
     const Instr* varying = uniformity->is_uniform(address.base) ? address.offset : address.base;
+    if (has_unknown_pitch(*uniformity, varying)) return kWidestGather;
     return uniformity->is_uniform(varying) ? 0 : room_in_lane(uniformity->shape(varying), lanes);
   });
 }

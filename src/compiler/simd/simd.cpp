@@ -10,6 +10,7 @@ void vectorize(Compilation& c) {
   const uint32_t lanes = c.caps.lanes;
   const uint32_t merged = workgroups_to_merge(c.shader, lanes);
   c.run("assign-lanes", assign_lanes, lanes, merged);
+  if (c.run("unroll-row-walks", unroll_row_walks, lanes)) opt::optimize(c);
   c.run("isolate-large-code", isolate_large_code, lanes);
   c.run("interleave-locals", interleave_locals, lanes);
   c.run("split-lanes", split_lanes, lanes);
