@@ -55,7 +55,7 @@ Value Selector::select_general(ir::Value instr) {
   ir::Value a = instr->arg(0);
   unsigned width = width_of(a);
   switch (instr->op) {
-    case Op::iadd: return general_binary(instr, add, add_imm);
+    case Op::iadd: return general_sum(instr);
     case Op::isub: return general_binary(instr, sub, sub_imm);
     case Op::imul: return general_binary(instr, imul, imul_imm);
     case Op::iand: return general_binary(instr, and_, and_imm);
@@ -101,6 +101,18 @@ Value Selector::general_binary(ir::Value instr, Opcode opcode, Opcode with_immed
   if (auto immediate = as_immediate(b))
     return b_.op(with_immediate, width_of(a), {general(a), imm(*immediate)});
   return b_.op(opcode, width_of(a), {general(a), general(b)});
+}
+
+// lea shifts one term on the way, and overwrites neither.
+Value Selector::general_sum(ir::Value instr) {
+  for (unsigned i = 0; i < 2; ++i) {
+    ir::Value scaled = instr->arg(i), other = instr->arg(1 - i);
+    if (scaled->op != Op::ishl || scaled->parent != instr->parent || other->is_constant()) continue;
+    if (!scaled->arg(1)->is_constant() || scaled->arg(1)->bits() > 3) continue;
+    auto scale = static_cast<uint8_t>(1 << scaled->arg(1)->bits());
+    return b_.load(lea, width_of(instr), {.base = general(other), .index = general(scaled->arg(0)), .scale = scale});
+  }
+  return general_binary(instr, add, add_imm);
 }
 
 Value Selector::general_shift(ir::Value instr, Opcode opcode, Opcode with_immediate) {

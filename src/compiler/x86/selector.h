@@ -87,6 +87,7 @@ class Selector {
   // select_general.cpp
   Value select_general(ir::Value instr);
   Value general_binary(ir::Value instr, Opcode opcode, Opcode with_immediate);
+  Value general_sum(ir::Value instr);
   Value general_shift(ir::Value instr, Opcode opcode, Opcode with_immediate);
   Value general_multiply_high(ir::Value instr);
   Value general_divide(ir::Value instr);
