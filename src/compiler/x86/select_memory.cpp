@@ -64,7 +64,9 @@ Memory Selector::memory_of(ir::Value access, Scalar element) {
     memory.element = static_cast<uint8_t>(ir::byte_size(element));
   }
   // Unchecked vectors are mostly rows of matrix tiles, and what follows a row is not wanted soon.
-  memory.streams = checked && (access->op == Op::load_lanes || access->op == Op::store_lanes) &&
+  bool is_streaming = access->has(ir::Attribute::access) && any(access->access() & ir::Access::streaming);
+  memory.streams = (checked || is_streaming) &&
+                   (access->op == Op::load_lanes || access->op == Op::store_lanes) &&
                    access->space() == ir::Space::global;
   bool detours_exactly = checked && access->has(ir::Attribute::access);
   auto folds = [&](ir::Value value, Op op, uint64_t largest) {

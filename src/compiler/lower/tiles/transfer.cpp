@@ -118,8 +118,12 @@ void load(TileBuilder& tiles, const Instr* access, const Tile& destination, Elem
     transfer.by_either_path([&](Transfer::Locate locate, Patch patch) {
       auto read = [&](const Run& run) {
         const TensorElement element = locate(run);
-        return tensor.load(
+        Value value = tensor.load(
             element, element.is_clipped->equals(0) ? nullptr : kept(coordinates(transfer.major(), run)));
+        // A workgroup's tile is read once, and is large enough to be worth prefetching.
+        if (value->op == Op::load && tensor.type().scope == Scope::workgroup)
+          value->set_access(value->access() | Access::streaming);
+        return value;
       };
       tiles.write_lines(lines, read, patch);
     });
