@@ -181,7 +181,10 @@ class Simplifier {
   Value earlier_equal(Instr* instr) {
     uint32_t epoch = pure_epoch_;
     if (!is_timeless(instr)) {
-      if (instr->op != Op::load || has_access(instr, Access::ordered | Access::coherent)) return nullptr;
+      // Loading a matrix again can be cheaper than holding it in registers.
+      const bool is_load =
+          instr->op == Op::load || (instr->op == Op::cmat_load && !caps_.has_matrix_registers);
+      if (!is_load || has_access(instr, Access::ordered | Access::coherent)) return nullptr;
       epoch = memory_epochs_[static_cast<unsigned>(instr->space())];
     } else if (instr->is(Trait::convergent)) {
       epoch = active_epoch_;
