@@ -54,6 +54,7 @@ struct Properties {
   uint32_t device_id = 0;
   std::array<uint8_t, 16> uuid{};
   Target target;
+  bool runs_on_host = false;  // on the application's own cores and memory, whatever `type` says
 
   uint32_t subgroup_size = 32;
   uint32_t min_subgroup_size = 32;

@@ -119,7 +119,8 @@ bool Queue::wait(uint64_t serial, Deadline deadline) {
       wait_until(device.progress, lock, deadline);
     }
   }
-  if (deadline != device::kPoll) return wait_on_device(serial, deadline);
+  if (deadline != device::kPoll || !device.physical.hardware().runs_on_host)
+    return wait_on_device(serial, deadline);
   const bool completed = wait_on_device(serial, deadline_for_poll(serial));
   last_poll_ = Clock::now();
   return completed;

@@ -146,7 +146,7 @@ CompileOptions compile_options(const Device& device, const char* entry_point,
   options.robust_buffers =
       device.features.has(Feature::robustBufferAccess) || device.features.has(Feature::nullDescriptor);
   options.max_shared_memory = hardware.max_shared_memory;
-  options.check = device.physical.instance.settings.check && hardware.target.isa != Isa::sm90;
+  options.check = device.physical.instance.settings.check && hardware.runs_on_host;
   options.emulation = hardware.emulation;
   options.keep_text = debug.ir || debug.assembly;
   options.debug = debug_options(debug);

@@ -133,6 +133,33 @@ CASE("memory.host_pointer.is_used_in_place") {
   EXPECT_EQ(words[1], 21);
 }
 
+// The pages that nothing touches cost nothing.
+CASE("memory.storage_buffer.reaches_four_gibibytes") {
+  constexpr uint32_t kSize = UINT32_MAX - 3;
+  VkPhysicalDeviceProperties properties;
+  vkGetPhysicalDeviceProperties(device().physical(), &properties);
+  VkPhysicalDeviceMemoryProperties memory;
+  vkGetPhysicalDeviceMemoryProperties(device().physical(), &memory);
+  if (properties.limits.maxStorageBufferRange < kSize ||
+      memory.memoryHeaps[0].size < 3 * uint64_t{kSize} / 2) {
+    throw NotSupported("the device has no buffers that large");
+  }
+  const Buffer large(device(), kSize);
+  device().execute([&](VkCommandBuffer c) { vkCmdFillBuffer(c, large.handle(), kSize - 128, 128, 5); });
+  std::vector<uint32_t> results(32);
+  run(R"(layout(local_size_x = 32) in;
+         BUFFER(0, uint, large);
+         BUFFER(1, uint, results);
+         void main() {
+           uint first = large.length() - 32;
+           large[first + ID] += ID;
+           barrier();
+           results[ID] = large[first + (ID * 7 & 31)] + (first ^ 0x3fffffdf);
+         })",
+      {large.storage(), results});
+  for (uint32_t i = 0; i < 32; ++i) EXPECT_EQ(results[i], 5 + i * 7 % 32);
+}
+
 CASE("memory.budget.follows_allocations") {
   device().require("VK_EXT_memory_budget");
   auto usage = [] {

@@ -5,6 +5,7 @@
 #include <unistd.h>
 
 #include <cstdlib>
+#include <ctime>
 #include <filesystem>
 #include <fstream>
 #include <thread>
@@ -233,6 +234,15 @@ CASE("lifetime.cycles.leave_nothing_behind") {
   EXPECT_EQ(entries_in("/proc/self/fd"), files);
   EXPECT_LE(mappings(), maps + 50);
   EXPECT_LE(mallinfo2().uordblks, heap + 8192);
+}
+
+CASE("lifetime.threads.sleep_when_idle") {
+  std::vector<uint32_t> count(1);
+  run(increment_shader(), {count}, {.groups = {1000}});
+  std::this_thread::sleep_for(std::chrono::milliseconds(20));
+  const std::clock_t before = std::clock();
+  std::this_thread::sleep_for(std::chrono::milliseconds(100));
+  EXPECT_LT(std::clock() - before, CLOCKS_PER_SEC / 200);
 }
 
 std::string driver_path() {

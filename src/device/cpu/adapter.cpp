@@ -98,6 +98,7 @@ class Adapter : public device::Adapter {
     std::ranges::copy(std::string_view("Tessera CPU"), properties.uuid.begin());
     properties.min_subgroup_size = 4;
     properties.max_subgroup_size = 128;
+    properties.runs_on_host = true;
     properties.import_alignment = 16;
     properties.heaps = {{.size = total_memory(), .device_local = true, .host_visible = true}};
     follow(settings, properties);
