@@ -1,6 +1,8 @@
 #include "compiler/lower/tiles/lower_to_tiles.h"
 
+#include <algorithm>
 #include <utility>
+#include <vector>
 
 #include "compiler/analysis/uniformity.h"
 #include "compiler/ir/walk.h"
@@ -10,7 +12,6 @@
 #include "compiler/lower/tiles/storage.h"
 #include "compiler/lower/tiles/transfer.h"
 #include "util/bits.h"
-#include "util/text.h"
 
 namespace tessera::tiles {
 namespace {
@@ -31,21 +32,32 @@ class Lowering {
 
   void run() {
     b_.cursor = Cursor::start_of(shader_.body());
-    for (const Slot& slot : storage_.slots) slot_tiles_.push_back(allocate(slot));
+    for (const Slot& slot : storage_.slots) {
+      slot_tiles_.push_back(slot.format.is_per_row
+                                ? tiles_.shape(1, slot.type.rows, slot.format)
+                                : tiles_.shape(slot.type.rows, slot.type.columns, slot.format));
+    }
+    for (Scope owner : {Scope::subgroup, Scope::workgroup}) place_tiles(owner);
     visit(shader_.body(), false);
   }
 
  private:
-  Tile allocate(const Slot& slot) {
-    Tile tile = slot.format.is_per_row ? tiles_.shape(1, slot.type.rows, slot.format)
-                                       : tiles_.shape(slot.type.rows, slot.type.columns, slot.format);
-    const bool is_shared = slot.is_transient || slot.type.scope == Scope::workgroup;
-    const uint32_t copies = is_shared ? 1 : divide_up(shader_.invocations(), shader_.subgroup_size);
-    const uint32_t variable =
-        shader_.add_variable({concat(slot.type), Space::shared, tile.bytes * copies, 64});
-    tile.address = b_.unchecked(b_.variable_base(variable),
-                                copies > 1 ? tiles_.scale(b_.subgroup_id(), tile.bytes) : b_.i32(0));
-    return tile;
+  // A subgroup's tiles lie together: a power of two apart, they would compete for the same sets of the cache.
+  void place_tiles(Scope owner) {
+    const uint32_t variable = shader_.add_variable({"tiles", Space::shared, 0, 64});
+    std::vector<std::pair<Tile*, uint64_t>> placed;
+    uint64_t size = 0;
+    for (size_t i = 0; i < slot_tiles_.size(); ++i) {
+      const Slot& slot = storage_.slots[i];
+      if ((slot.is_transient ? Scope::workgroup : slot.type.scope) != owner) continue;
+      placed.emplace_back(&slot_tiles_[i], std::exchange(size, size + slot_tiles_[i].bytes));
+    }
+    const uint32_t copies = divide_up(shader_.invocations(), shader_.invocations(owner));
+    // Laying variables out refuses one this large.
+    shader_.variables[variable].size = std::min<uint64_t>(size * copies, UINT32_MAX);
+    Value start = copies > 1 ? tiles_.scale(b_.subgroup_id(), size) : b_.i32(0);
+    for (auto [tile, offset] : placed)
+      tile->address = b_.unchecked(b_.variable_base(variable), tiles_.add(start, offset));
   }
 
   const Tile& tile_of(const Instr* matrix) const { return slot_tiles_[storage_.slot_of[matrix]]; }
