@@ -19,6 +19,7 @@ conformance_sources = files(
   'shader.cpp',
   'subgroup_test.cpp',
   'sync_test.cpp',
+  'vectorization_test.cpp',
   'warp_test.cpp',
 )
 

@@ -31,6 +31,8 @@ class RandomKernel {
  public:
   RandomKernel(Shader& shader, uint32_t seed) : b_(shader), random_(seed) {
     shader.workgroup_size = {one_of({1U, 4U, 8U, 16U, 24U, 32U, 32U, 48U, 64U, 64U, 100U}), 1, 1};
+    if (shader.invocations() % 8 == 0 && below(3) == 0)
+      shader.workgroup_size = {4, shader.invocations() / 4, 1};
     shader.subgroup_size = one_of({4, 8, 16, 32, 32, 32, 64, 128});
     has_barriers_ = below(2) == 0;
     has_subgroup_ops_ = below(2) == 0;

@@ -16,13 +16,13 @@ constexpr int kUnconfined = 64;
 constexpr int kMaxRuns = 4;
 
 LaneShape with_residue(LaneShape shape, uint64_t residue, unsigned known_bits) {
-  shape.known_bits = std::min(known_bits, 32U);
+  shape.known_bits = shape.run_starts != 0 ? 0 : std::min(known_bits, 32U);
   shape.residue = residue & low_mask(shape.known_bits);
   return shape;
 }
 
 LaneShape likely(LaneShape shape) {
-  shape.is_certain = false;
+  shape.holds = false;
   return shape;
 }
 
@@ -32,7 +32,7 @@ int64_t low_part(const LaneShape& x, unsigned lane) { return int64_t{x.residue} 
 }  // namespace
 
 LaneShape LaneShape::uniform(uint32_t residue, unsigned known_bits) {
-  return with_residue({.offsets = &kSameInAllLanes, .is_certain = true}, residue, known_bits);
+  return with_residue({.offsets = &kSameInAllLanes, .holds = true}, residue, known_bits);
 }
 
 uint32_t LaneShape::leader(uint32_t lane) const {
@@ -48,7 +48,7 @@ LaneShape meet(const LaneShape& a, const LaneShape& b) {
       a.run_starts != b.run_starts)
     return {};
   const unsigned agreeing = std::countr_zero(a.residue ^ b.residue);
-  return with_residue(b.is_certain ? a : likely(a), a.residue,
+  return with_residue(b.holds ? a : likely(a), a.residue,
                       std::min<unsigned>(std::min(a.known_bits, b.known_bits), agreeing));
 }
 
@@ -93,12 +93,12 @@ LaneShape LaneShapes::evaluated(const Instr* instr, std::span<const LaneShape> o
     return static_cast<uint32_t>(evaluate(instr->op, Scalar::i32, Scalar::i32, bits));
   };
   LaneShape shape = LaneShape::uniform(value(0), 32);
-  shape.is_certain = std::ranges::all_of(operands, &LaneShape::is_certain);
+  shape.holds = std::ranges::all_of(operands, &LaneShape::holds);
   return with_offsets(shape, true, value);
 }
 
 LaneShape LaneShapes::sum(const LaneShape& a, const LaneShape& b, int sign, bool wraps) {
-  LaneShape shape = with_residue(b.is_certain ? a : likely(a), a.residue + sign * b.residue,
+  LaneShape shape = with_residue(b.holds ? a : likely(a), a.residue + sign * b.residue,
                                  std::min(a.known_bits, b.known_bits));
   shape.run_starts |= b.run_starts;
   if (b.is_flat()) return shape;
@@ -114,7 +114,7 @@ LaneShape LaneShapes::sum(const LaneShape& a, const LaneShape& b, int sign, bool
 LaneShape LaneShapes::product(const LaneShape& a, const LaneShape& b, bool wraps) {
   if (!b.is_flat()) return a.is_flat() ? product(b, a, wraps) : LaneShape{};
   const LaneShape shape =
-      with_residue(b.is_certain ? a : likely(a), a.residue * b.residue,
+      with_residue(b.holds ? a : likely(a), a.residue * b.residue,
                    std::min(a.known_bits + b.trailing_zeros(), b.known_bits + a.trailing_zeros()));
   if (a.is_flat()) return shape;
   const bool is_known = b.known_bits == 32;
@@ -123,7 +123,7 @@ LaneShape LaneShapes::product(const LaneShape& a, const LaneShape& b, bool wraps
     for (unsigned lane = 1; lane < lanes_; ++lane)
       steps |= ((*a.offsets)[lane] != (*a.offsets)[lane - 1] ? 1 : 0) << lane;
     if (std::popcount(steps) < kMaxRuns)
-      return {&kSameInAllLanes, shape.residue, steps, shape.known_bits, false};
+      return {.offsets = &kSameInAllLanes, .run_starts = steps, .holds = shape.holds};
   }
   const int64_t factor = is_known ? static_cast<int32_t>(b.residue) : int64_t{1} << b.trailing_zeros();
   return with_offsets(is_known ? shape : likely(shape), wraps,
@@ -149,10 +149,11 @@ LaneShape LaneShapes::bitwise(Op op, const LaneShape& x, const LaneShape& y) {
   uint32_t open = unknown(x) | unknown(y);
   if (op == Op::iand) open &= (x.residue | unknown(x)) & (y.residue | unknown(y));
   LaneShape shape =
-      with_residue(y.is_certain ? x : likely(x), apply(x.residue, y.residue), std::countr_zero(open));
+      with_residue(y.holds ? x : likely(x), apply(x.residue, y.residue), std::countr_zero(open));
   if (x.is_flat() && y.is_flat()) return shape;
   if (x.is_flat()) return bitwise(op, y, x);
-  if (y.run_starts != 0) return {};
+  if (x.run_starts != 0 || y.run_starts != 0)
+    return y.is_flat() ? likely(with_residue(x, 0, 0)) : LaneShape{};
   // A mask that is known only at run time most likely keeps the bits that tell lanes apart.
   const uint32_t guess = op == Op::iand && y.is_flat() ? unknown(y) : 0;
 
@@ -171,10 +172,10 @@ LaneShape LaneShapes::extended(const LaneShape& x) const {
 
 // Of a < b: a slice that lies within an aligned block is on one side of any bound between blocks.
 LaneShape LaneShapes::compared(const LaneShape& a, const LaneShape& b) const {
-  if (!a.is_certain || !b.is_certain) return likely(LaneShape::uniform());
-  const bool holds = b.is_flat() ? confinement(a) <= static_cast<int>(b.trailing_zeros())
-                                 : a.is_flat() && confinement(b) <= std::countr_one(a.residue);
-  return holds ? LaneShape::uniform() : likely(LaneShape::uniform());
+  if (!a.is_certain() || !b.is_certain()) return likely(LaneShape::uniform());
+  const bool is_one_sided = b.is_flat() ? confinement(a) <= static_cast<int>(b.trailing_zeros())
+                                        : a.is_flat() && confinement(b) <= std::countr_one(a.residue);
+  return is_one_sided ? LaneShape::uniform() : likely(LaneShape::uniform());
 }
 
 LaneShape LaneShapes::of_integer_op(const Instr* instr, std::span<const LaneShape> operands) {
@@ -234,7 +235,7 @@ LaneShape LaneShapes::of_alu(const Instr* instr, std::span<const LaneShape> oper
   const bool are_narrow = instr->type == Scalar::i32 && instr->source_type() == Scalar::i32;
   if (are_known && are_narrow) return evaluated(instr, operands);
   LaneShape shape = of_integer_op(instr, operands);
-  if (!shape.is_certain && std::ranges::all_of(operands, &LaneShape::is_uniform)) return LaneShape::uniform();
+  if (!shape.holds && std::ranges::all_of(operands, &LaneShape::is_uniform)) return LaneShape::uniform();
   // All 32 bits known means a constant, which a 64-bit result need not be.
   if (instr->type == Scalar::i64)
     shape = with_residue(shape, shape.residue, std::min<unsigned>(shape.known_bits, 31));

@@ -24,16 +24,18 @@ struct LaneShape {
   // The base's lowest `known_bits` bits, at most 32.
   uint32_t residue = 0;
   // Lanes that are at an unknown distance from the lane before, as the rows of a tile are when their pitch is
-  // known only at run time. Such a shape is never certain.
+  // known only at run time.
   uint16_t run_starts = 0;
   uint8_t known_bits = 0;
   // Otherwise the offsets are only likely: they hold if unknown bases are aligned, unknown strides are 1 and
   // nothing wraps. Run-time tests make use of that.
-  bool is_certain = false;
+  bool holds = false;
 
   static LaneShape uniform(uint32_t residue = 0, unsigned known_bits = 0);
 
-  bool is_uniform() const { return is_certain && offsets == &kSameInAllLanes; }
+  // Whether every lane's value follows from the base.
+  bool is_certain() const { return holds && run_starts == 0; }
+  bool is_uniform() const { return holds && is_flat(); }
   bool is_flat() const { return offsets == &kSameInAllLanes && run_starts == 0; }
   // The first lane of the run that `lane` is in.
   uint32_t leader(uint32_t lane) const;

@@ -257,7 +257,7 @@ Uniformity::Fact Uniformity::of_intrinsic(const Instr* instr) {
       if (!has_shape) return {};
       LaneShape shape = shapes_.of_constants(instr->args());
       if (instr->type == Scalar::i64)
-        shape = analysis::meet(shape, {.offsets = shape.offsets, .is_certain = true});
+        shape = analysis::meet(shape, {.offsets = shape.offsets, .holds = true});
       return {shape};
     }
     case Op::subgroup_id: return at_level(Level::subgroup);

@@ -33,7 +33,8 @@ class Hoister {
       for (Value result : instr->results()) depth_[result] = depth;
       for (Value param : instr->params()) depth_[param] = depth + 1;
       open_.push_back(instr);
-      for (Region& inner : instr->regions()) changed |= visit(inner, instr->op == Op::collective ? depth + 1 : floor);
+      for (Region& inner : instr->regions())
+        changed |= visit(inner, instr->op == Op::collective ? depth + 1 : floor);
       open_.pop_back();
     }
     return changed;
@@ -56,7 +57,7 @@ class Hoister {
     for (uint32_t level = destination; level-- > depth;) {
       const bool repeats = open_[level]->op == Op::loop || open_[level]->is(Trait::callback);
       is_conditional |= open_[level]->op == Op::if_;
-      if (is_conditional && instr->op == Op::load && instr->space() != Space::argument) break;
+      if (is_conditional && is_load(instr) && instr->space() != Space::argument) break;
       if (repeats) destination = level;
     }
     if (destination == depth_[instr]) return false;

@@ -182,9 +182,8 @@ class Simplifier {
     uint32_t epoch = pure_epoch_;
     if (!is_timeless(instr)) {
       // Loading a matrix again can be cheaper than holding it in registers.
-      const bool is_load =
-          instr->op == Op::load || (instr->op == Op::cmat_load && !caps_.has_matrix_registers);
-      if (!is_load || has_access(instr, Access::ordered | Access::coherent)) return nullptr;
+      const bool can_merge = is_load(instr) || (instr->op == Op::cmat_load && !caps_.has_matrix_registers);
+      if (!can_merge || has_access(instr, Access::ordered | Access::coherent)) return nullptr;
       epoch = memory_epochs_[static_cast<unsigned>(instr->space())];
     } else if (instr->is(Trait::convergent)) {
       epoch = active_epoch_;
@@ -197,7 +196,7 @@ class Simplifier {
   }
 
   void clobber(const Instr* instr) {
-    if (instr->op == Op::store) {
+    if (instr->op == Op::store || instr->op == Op::store_lanes) {
       memory_epochs_[static_cast<unsigned>(instr->space())] = ++last_epoch_;
     } else {
       memory_epochs_.fill(++last_epoch_);

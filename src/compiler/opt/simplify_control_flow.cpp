@@ -14,7 +14,9 @@ using namespace ir;
 // An `if` becomes selects when both arms and the selects are no more than this.
 constexpr unsigned kMaxSpeculated = 10;
 
-bool is_free(const Instr* instr) { return instr->op == Op::vec || instr->op == Op::extract || instr->op == Op::variable_base; }
+bool is_free(const Instr* instr) {
+  return instr->op == Op::vec || instr->op == Op::extract || instr->op == Op::variable_base;
+}
 
 // The child of `region` that holds `instr`.
 Instr* ancestor_in(const Region& region, Instr* instr) {
@@ -131,12 +133,14 @@ class ControlFlowSimplifier {
       }
     }
     drop_replaced(loop, Op::continue_);
-    if (std::ranges::none_of(jumps_[loop], [](Value jump) { return jump->op == Op::continue_; })) become_scope(loop);
+    if (std::ranges::none_of(jumps_[loop], [](Value jump) { return jump->op == Op::continue_; }))
+      become_scope(loop);
   }
 
   void forward_results(Instr* construct) {
     for (Value result : construct->results()) {
-      if (Value common = common_operand(construct, Op::break_, result->index(), b_.undef(result->type), nullptr)) {
+      if (Value common =
+              common_operand(construct, Op::break_, result->index(), b_.undef(result->type), nullptr)) {
         replace_in_place(construct, result, common);
       }
     }
@@ -183,7 +187,8 @@ class ControlFlowSimplifier {
     Instr* first_exit = ancestor_in(body, jumps_[scope].front());
     for (Instr* instr = body.first; instr != first_exit; instr = instr->next) {
       // The list of jumps is in program order except where code has moved, so make sure.
-      if (instr->is(Trait::construct) && any_inside(instr, [&](const Instr* i) { return i->is_break_to(scope); })) {
+      if (instr->is(Trait::construct) &&
+          any_inside(instr, [&](const Instr* i) { return i->is_break_to(scope); })) {
         first_exit = instr;
         break;
       }
@@ -235,12 +240,13 @@ class ControlFlowSimplifier {
       if (!arm.last->is_break_to(branch)) return false;
       for (const Instr* instr = arm.first; instr != arm.last; instr = instr->next) {
         const bool is_dear = instr->is(Trait::expensive | Trait::cooperative) ||
-                             (instr->op == Op::load && instr->space() != Space::argument);
+                             (is_load(instr) && instr->space() != Space::argument);
         cost += is_free(instr) ? 0 : 1;
         if (!can_speculate(instr) || is_dear || cost > kMaxSpeculated) return false;
       }
     }
-    if (cost > kMaxSpeculated || std::ranges::any_of(branch->results(), [](Value v) { return !v->type.is_scalar(); })) {
+    if (cost > kMaxSpeculated ||
+        std::ranges::any_of(branch->results(), [](Value v) { return !v->type.is_scalar(); })) {
       return false;
     }
     for (Region& arm : branch->regions()) {
@@ -251,7 +257,8 @@ class ControlFlowSimplifier {
     b_.stand_in_for(branch);
     for (Value result : branch->results()) {
       const unsigned i = result->index();
-      result->replace_with(b_.select(branch->arg(0), branch->region(0).last->arg(i), branch->region(1).last->arg(i)));
+      result->replace_with(
+          b_.select(branch->arg(0), branch->region(0).last->arg(i), branch->region(1).last->arg(i)));
     }
     branch->remove();
     changed_ = true;

@@ -23,6 +23,7 @@ using analysis::LaneShape;
 
 // A table of up to this many vectors is looked up in registers.
 constexpr uint32_t kMaxTableVectors = 4;
+constexpr unsigned kMaxScalarDepth = 8;
 // Each second test adds code, so only this many loads get one.
 constexpr uint32_t kMaxSecondTests = 24;
 
@@ -140,6 +141,18 @@ class AccessLowering {
     return at(address, data->type, b_.vec(values));
   }
 
+  Values at_one_address_per_run(const LaneShape& shape, std::span<const Address> runs) {
+    Values values = at_one_address(runs[0]);
+    for (uint32_t first = 1; first < b_.width; ++first) {
+      if (shape.leader(first) != first) continue;
+      runs = runs.subspan(1);
+      const Values later = at_one_address(runs[0]);
+      Value is_later = b_.constants(Scalar::boolean, [&](uint32_t lane) { return lane >= first; });
+      for (size_t i = 0; i < values.size(); ++i) values[i] = b_.select(is_later, later[i], values[i]);
+    }
+    return values;
+  }
+
   bool is_within_a_word() const {
     return is_load() && access_->type.bytes() <= std::min(4U, access_->align()) && !is_raw() &&
            !opt::has_access(access_, Access::ordered);
@@ -198,29 +211,30 @@ class AccessLowering {
         [&] { return scattered(); });
   }
 
-  // Lane 0's value, computed in scalar registers.
-  Value base_of(Value value) {
+  // One lane's value of an integer with a shape, computed in scalar registers.
+  Value scalar_of(Value value, uint32_t lane, unsigned depth = 0) {
     if (is_uniform(value)) return value;
-    if (value->op == Op::lanes) return value->arg(0);
-    if (value->op != Op::iadd || !uniformity_.shape(value).is_certain) return b_.in_lane(value, 0);
-    Value x = base_of(value->arg(0)), y = base_of(value->arg(1));
-    Value sum = b_.iadd(x, y);
-    if (sum != x && sum != y && !sum->is_constant()) sum->mode = value->mode;
-    return sum;
+    if (value->op == Op::lanes) return value->arg(lane);
+    const bool is_linear =
+        value->op == Op::iadd || value->op == Op::isub || value->op == Op::imul || value->op == Op::ishl;
+    if (!is_linear || !uniformity_.shape(value).holds || depth == kMaxScalarDepth)
+      return b_.in_lane(value, lane);
+    Value x = scalar_of(value->arg(0), lane, depth + 1), y = scalar_of(value->arg(1), lane, depth + 1);
+    Value result = b_.alu(value->op, {x, y});
+    if (result != x && result != y && !result->is_constant()) result->mode = value->mode;
+    return result;
   }
 
   // Whether the enabled lanes have the shape. `firsts` gets the value of each run's first lane. A constant
   // added last cannot change the answer, so neighbouring accesses come to share their test.
   Value test_shape(Value value, const LaneShape& shape, Values& firsts) {
-    if (shape.is_certain) {
-      firsts = {base_of(value)};
-      return b_.boolean(true);
-    }
     const bool is_displaced = value->op == Op::iadd && value->arg(1)->is_constant();
     Value varying = is_displaced ? value->arg(0) : value;
     for (uint32_t lane = 0; lane < b_.width; ++lane) {
-      if (shape.leader(lane) == lane) firsts.push_back(b_.in_lane(varying, lane));
+      if (shape.leader(lane) == lane)
+        firsts.push_back(shape.holds ? scalar_of(value, lane) : b_.in_lane(varying, lane));
     }
+    if (shape.holds) return b_.boolean(true);
     Value leaders = firsts.size() == 1
                         ? firsts[0]
                         : b_.rearranged(varying, [&](uint32_t lane) { return shape.leader(lane); });
@@ -272,10 +286,12 @@ class AccessLowering {
     std::vector<Address> runs(firsts.size(), address);
     for (size_t i = 0; i < runs.size(); ++i) runs[i].*varying = firsts[i];
     if (windows) condition = b_.both(condition, fit_windows(*windows, runs));
-    auto quick = [&] { return windows ? through_windows(*windows, runs) : at_one_address(runs[0]); };
+    auto quick = [&] {
+      return windows ? through_windows(*windows, runs) : at_one_address_per_run(shape, runs);
+    };
     return either_way(condition, quick, [&] {
-      if (shape.is_certain) b_.unlikely();
-      if (shape.is_certain || shape.run_starts != 0 || varying == &Address::base) return scattered();
+      if (shape.holds) b_.unlikely();
+      if (shape.holds || shape.run_starts != 0 || varying == &Address::base) return scattered();
       return nearby_or_scattered(firsts[0], windows ? windows->longest_run() : 0);
     });
   }
@@ -289,17 +305,18 @@ class AccessLowering {
 
     const auto varying = base_varies ? &Address::base : &Address::offset;
     const LaneShape shape = uniformity_.shape(address.*varying);
-    if (!shape.is_certain && !base_varies) {
+    if (!shape.is_certain() && !base_varies) {
       if (std::optional<Values> values = from_small_table()) return *values;
     }
-    if (shape.offsets == nullptr || (!shape.is_certain && is_cold(access_))) return scattered();
-    if (shape.is_flat()) return with_shape(varying, shape, std::nullopt);
+    if (shape.offsets == nullptr || (!shape.holds && is_cold(access_))) return scattered();
+    if (shape.is_flat() || (is_load() && is_checked() && shape.offsets == &analysis::kSameInAllLanes))
+      return with_shape(varying, shape, std::nullopt);
     const std::optional<Windows> windows = Windows::plan(access_, shape, b_.width);
     if (!windows || (is_raw() && (windows->reads_beyond_data() || shape.run_starts != 0))) return scattered();
     // A gather of words finds out by itself that its lanes are close together, in far less code.
     const bool is_close = is_load() && !is_raw() && !windows->is_contiguous() && shape.run_starts == 0 &&
                           access_->type.bytes() <= 4 && windows->longest_run() <= 2 * vector_bytes_;
-    return is_close && !shape.is_certain ? scattered() : with_shape(varying, shape, windows);
+    return is_close && !shape.is_certain() ? scattered() : with_shape(varying, shape, windows);
   }
 
   LaneBuilder b_;

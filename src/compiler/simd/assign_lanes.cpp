@@ -16,6 +16,10 @@ using namespace ir;
 
 constexpr uint32_t kMaxInterleaved = 4;
 
+uint32_t interleaved_lanes(uint32_t invocations, uint32_t lanes) {
+  return lanes * std::min(kMaxInterleaved, 1U << std::countr_zero(divide_up(invocations, lanes)));
+}
+
 class LaneAssigner {
  public:
   LaneAssigner(Shader& shader, uint32_t lanes, uint32_t merged)
@@ -42,9 +46,8 @@ class LaneAssigner {
     const uint32_t count = shader_.invocations(), size = shader_.subgroup_size, lanes = b_.width;
     const uint32_t subgroups = divide_up(count, size);
     subgroup_count_ = b_.i32(subgroups);
-    const uint32_t interleaved = std::min(kMaxInterleaved, 1U << std::countr_zero(divide_up(count, lanes)));
     shader_.subgroup_size =
-        is_coupled ? std::max(lanes, std::min(size, std::bit_ceil(count))) : interleaved * lanes;
+        is_coupled ? std::max(lanes, std::min(size, std::bit_ceil(count))) : interleaved_lanes(count, lanes);
 
     index_ = b_.local_invocation_index();
     subgroup_invocation_ = is_coupled ? b_.subgroup_invocation() : b_.iand(index_, size - 1);
@@ -64,14 +67,18 @@ class LaneAssigner {
     return has_spare_lanes ? b_.both(is_invocation, b_.ult(index_, count)) : is_invocation;
   }
 
+  // A row of each workgroup stands next to the same row of the next, so that global IDs run on along x.
   Value number_merged_invocations() {
     const uint32_t count = shader_.invocations(), size = shader_.subgroup_size;
+    const uint32_t row = count < b_.width ? count : shader_.workgroup_size[0];
     shader_.workgroup_size = {count * merged_, 1, 1};
-    shader_.subgroup_size = count * merged_;
+    shader_.subgroup_size = interleaved_lanes(count * merged_, b_.width);
     Value position = b_.local_invocation_index();
-    Value workgroup = b_.ushr(position, std::countr_zero(count));
+    Value workgroup = b_.iand(b_.ushr(position, std::countr_zero(row)), merged_ - 1);
     workgroup_x_ = b_.iadd(b_.workgroup_id(0), workgroup);
-    index_ = b_.iand(position, count - 1);
+    index_ = b_.iand(position, row - 1);
+    if (row != count)
+      index_ = b_.iadd(b_.imul(b_.ushr(position, std::countr_zero(row * merged_)), row), index_);
     subgroup_invocation_ = b_.iand(index_, size - 1);
     subgroup_id_ = b_.ushr(index_, std::countr_zero(size));
     subgroup_count_ = b_.i32(divide_up(count, size));
@@ -132,13 +139,22 @@ class LaneAssigner {
 // Workgroups in one vector cannot wait for each other, so none may look at what another does.
 uint32_t workgroups_to_merge(const Shader& shader, uint32_t lanes) {
   const uint32_t count = shader.invocations();
-  if (count >= lanes || !std::has_single_bit(count) || shader.shared_size != 0) return 1;
+  const uint32_t row = count < lanes ? count : shader.workgroup_size[0];
+  if (row >= lanes || !std::has_single_bit(row) || shader.shared_size != 0) return 1;
   auto interacts = [](const Instr* instr) {
     return is_cross_lane(instr) ||
            (instr->is(Trait::addressed) && instr->op != Op::store && opt::has_effect(instr)) ||
            opt::has_access(instr, Access::coherent);
   };
-  return any_of(shader.body(), interacts) ? 1 : 2 * lanes / count;
+  if (any_of(shader.body(), interacts)) return 1;
+  if (count < lanes) return 2 * lanes / count;
+  // A workgroup ID that serves for more than the global ID would lose its uniformity.
+  auto uses_id_otherwise = [&](const Instr* instr) {
+    const bool scales_id = instr->op == Op::ishl && instr->arg(1)->equals(std::countr_zero(row));
+    auto is_id = [](const Instr* arg) { return arg->op == Op::workgroup_id && arg->axis() == 0; };
+    return !scales_id && std::ranges::any_of(instr->args(), is_id);
+  };
+  return row == 1 || any_of(shader.body(), uses_id_otherwise) ? 1 : lanes / row;
 }
 
 bool assign_lanes(Shader& shader, uint32_t lanes, uint32_t merged) {

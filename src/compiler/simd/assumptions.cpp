@@ -32,7 +32,7 @@ uint32_t greatest_remainder(const LaneShape& x, uint32_t lost) {
 }
 
 LaneShape certain(LaneShape shape) {
-  shape.is_certain = true;
+  shape.holds = true;
   return shape;
 }
 
@@ -95,11 +95,11 @@ bool Assumptions::has_scalar_test(const Instr* instr) {
 Assumptions::Entry Assumptions::derive(Value value) {
   const LaneShape likely = uniformity_.shape(value);
   if (likely.offsets == nullptr || likely.run_starts != 0) return {};
-  if (likely.is_certain) return is_available(value) ? Entry{Basis::known, likely} : Entry{};
+  if (likely.is_certain()) return is_available(value) ? Entry{Basis::known, likely} : Entry{};
   const bool is_shifted_out = is_right_shift(value->op) && !value->arg(1)->is_constant();
   if (!value->is(Trait::alu) || value->op == Op::select || is_shifted_out) {
     if (!is_available(value) || value->type != Scalar::i32) return {};
-    return {Basis::vector, {.offsets = likely.offsets, .is_certain = true}};
+    return {Basis::vector, {.offsets = likely.offsets, .holds = true}};
   }
   LaneShape operands[4];
   for (unsigned i = 0; i < value->arg_count(); ++i) {
@@ -108,7 +108,7 @@ Assumptions::Entry Assumptions::derive(Value value) {
     operands[i] = operand.shape;
   }
   const LaneShape derived = shapes_.of_alu(value, {operands, value->arg_count()});
-  if (derived.is_certain) return {Basis::operands, derived};
+  if (derived.is_certain()) return {Basis::operands, derived};
   const bool can_test = derived.offsets != nullptr && derived.run_starts == 0 && has_scalar_test(value);
   return can_test ? Entry{Basis::scalar, certain(derived)} : Entry{};
 }

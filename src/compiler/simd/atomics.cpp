@@ -14,7 +14,8 @@ namespace {
 
 using namespace ir;
 
-bool is_atomic(const Instr* instr) {
+bool needs_lowering(const Instr* instr) {
+  if (instr->op == Op::uniform_atomic) return instr->space() == Space::shared;
   return instr->op == Op::atomic || instr->op == Op::atomic_exchange ||
          instr->op == Op::atomic_compare_exchange;
 }
@@ -32,7 +33,7 @@ Value update(Builder& b, const Instr* atomic, ValueSpan args) {
   const uint32_t size = byte_size(atomic->type.scalar);
   Value old = b.load(atomic->type, address, Space::shared, size, Access::ordered);
   Value value = args.back();
-  if (atomic->op == Op::atomic) value = b.alu(atomic->alu_op(), {old, value});
+  if (atomic->has(Attribute::alu_op)) value = b.alu(atomic->alu_op(), {old, value});
   if (atomic->op == Op::atomic_compare_exchange) value = b.select(b.ieq(old, args[4]), value, old);
   b.store(address, value, Space::shared, size, Access::ordered);
   return old;
@@ -48,6 +49,7 @@ class AtomicLowering {
 
   Value lower(Instr* atomic) {
     b_.stand_in_for(atomic);
+    if (atomic->op == Op::uniform_atomic) return update(b_, atomic, atomic->args());
     const Address address = atomic->address();
     const bool has_one_object = uniformity_.is_uniform(address.base) && uniformity_.is_uniform(address.limit);
     if (has_one_object && uniformity_.is_uniform(address.offset) &&
@@ -63,7 +65,7 @@ class AtomicLowering {
  private:
   bool are_apart(const Instr* offset) const {
     const analysis::LaneShape shape = uniformity_.shape(offset);
-    if (!shape.is_certain) return false;
+    if (!shape.is_certain()) return false;
     analysis::LaneOffsets offsets = *shape.offsets;
     const auto end = offsets.begin() + b_.width;
     std::sort(offsets.begin(), end);
@@ -146,7 +148,8 @@ class AtomicLowering {
 }  // namespace
 
 bool can_combine_atomic(const Capabilities& caps, const Instr* instr, bool is_used) {
-  if (instr->op != Op::atomic || !instr->type.is_scalar() || !is(instr->alu_op(), Trait::commutative))
+  if (!instr->is(Trait::addressed) || !instr->has(Attribute::alu_op) || !instr->type.is_scalar() ||
+      !is(instr->alu_op(), Trait::commutative))
     return false;
   // A float's old values would not be those of any one order.
   return caps.has(instr->alu_op(), instr->type.scalar) && !(is_float(instr->type.scalar) && is_used);
@@ -169,10 +172,11 @@ Values combine_atomic(LaneBuilder& b, const Instr* atomic, std::span<const Value
 }
 
 bool lower_atomics(Shader& shader, const Capabilities& caps) {
-  if (!any_of(shader.body(), [](const Instr* instr) { return is_atomic(instr); })) return false;
+  if (!any_of(shader.body(), [](const Instr* instr) { return needs_lowering(instr); })) return false;
   AtomicLowering lowering(shader, caps);
-  return rewrite(shader,
-                 [&](Builder&, Instr* instr) { return is_atomic(instr) ? lowering.lower(instr) : nullptr; });
+  return rewrite(shader, [&](Builder&, Instr* instr) {
+    return needs_lowering(instr) ? lowering.lower(instr) : nullptr;
+  });
 }
 
 }  // namespace tessera::simd

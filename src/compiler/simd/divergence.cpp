@@ -19,19 +19,20 @@ ValueMap<Level> plan_lockstep(const Shader& shader, uint32_t lanes) {
   });
 }
 
-uint32_t cost_of(const Instr* instr) {
-  if (instr->op == Op::loop || instr->is(Trait::writes | Trait::convergent)) return 16;
-  return instr->is(Trait::expensive) ? 8 : instr->is(Trait::reads) ? 6 : 1;
-}
-
 }  // namespace
 
 Divergence::Divergence(const Shader& shader, uint32_t lanes)
     : lockstep_(plan_lockstep(shader, lanes)),
-      uniformity_(shader, {.lockstep = &lockstep_}),
+      uniformity_(shader, {.lanes = lanes, .lockstep = &lockstep_}),
       index_(shader),
       position_(shader) {
   visit(shader.entry(), 0);
+}
+
+uint32_t Divergence::cost_of(const Instr* instr) const {
+  if (instr->op == Op::loop || instr->is(Trait::writes | Trait::convergent)) return 40;
+  if (instr->op == Op::load) return has_shape(instr->arg(Role::offset)) ? 4 : 40;
+  return instr->is(Trait::expensive) ? 16 : is_uniform(instr) || has_shape(instr) ? 1 : 2;
 }
 
 uint32_t Divergence::visit(const Instr* construct, uint32_t depth) {

@@ -30,12 +30,14 @@ class Divergence {
   Level level(const ir::Instr* value) const { return uniformity_.level(value); }
   // For a value, an `if` or a jump.
   bool is_uniform(const ir::Instr* instr) const { return uniformity_.is_uniform(instr); }
+  bool has_shape(const ir::Instr* value) const { return uniformity_.shape(value).holds; }
   const Construct& operator[](const ir::Instr* construct) const { return constructs_[index_[construct]]; }
 
-  // A rough count of the machine instructions before a value is defined, in program order.
+  // A rough count of the quarter cycles before a value is defined, in program order.
   uint32_t position(const ir::Instr* value) const { return position_[value]; }
 
  private:
+  uint32_t cost_of(const ir::Instr* instr) const;
   uint32_t visit(const ir::Instr* construct, uint32_t depth);
 
   ir::ValueMap<Level> lockstep_;

@@ -80,7 +80,7 @@ class Interleaver {
   }
 
   uint32_t registers_for(const Instr* value) const {
-    if (uniformity_.is_uniform(value) || uniformity_.shape(value).is_certain || value->op == Op::lanes)
+    if (uniformity_.is_uniform(value) || uniformity_.shape(value).is_certain() || value->op == Op::lanes)
       return 0;
     // With few vector registers there are no mask registers either.
     if (value->type == Scalar::boolean) return caps_.vector_registers < 32 ? 1 : 0;
@@ -103,7 +103,7 @@ class Interleaver {
            (*instr)->is(Trait::construct) ? (*instr)->results() : ValueSpan(&*instr, 1)) {
         if (seen_in_[value] == visit) live -= registers_for(value), chain = std::max(chain, ready_[value]);
       }
-      const bool is_vector_op = !uniformity_.is_uniform(*instr) && !uniformity_.shape(*instr).is_certain;
+      const bool is_vector_op = !uniformity_.is_uniform(*instr) && !uniformity_.shape(*instr).is_certain();
       if (is_vector_op && (*instr)->op != Op::extract) ++load.vector_ops, chain += latency_of(*instr);
       load.chain = std::max(load.chain, chain);
       load.has_atomic |= (*instr)->op == Op::atomic && (*instr)->space() == Space::global &&

@@ -10,18 +10,14 @@ using namespace ir;
 
 namespace {
 
-// What split_lanes leaves of an offset with a known shape.
-bool has_constant_spread(const Instr* offset) {
-  return offset->op == Op::lanes || (offset->op == Op::iadd && offset->arg(1)->op == Op::lanes);
-}
-
 // A load that tests its limit can do no harm in idle lanes, and costs them nothing unless it is a gather.
-Value lanes_that_may_load(LaneBuilder& b, const Instr* load, Level level, const Mask& mask) {
+Value lanes_that_may_load(LaneBuilder& b, const Instr* load, const Divergence& flow, const Mask& mask) {
+  const Level level = flow.level(load);
   const Address address = load->address();
   const bool is_checked =
       !address.limit->equals(kNoLimit) || (load->space() == Space::argument && address.offset->is_constant());
   if (level == Level::invocation)
-    return is_checked && has_constant_spread(address.offset) ? b.boolean(true) : mask.lanes;
+    return is_checked && flow.has_shape(address.offset) ? b.boolean(true) : mask.lanes;
   if (is_checked || (mask.is_occupied && level >= mask.group)) return b.boolean(true);
   return any_in(b, std::min(level, mask.group), mask.lanes);
 }
@@ -35,13 +31,13 @@ Value any_in(LaneBuilder& b, Level group, Value mask) {
                                     : b.workgroup_any(mask);
 }
 
-void apply_mask(LaneBuilder& b, Instr* instr, Level level, const Mask& mask) {
+void apply_mask(LaneBuilder& b, Instr* instr, const Divergence& flow, const Mask& mask) {
   // Whether it wraps was known only for the lanes that ran it.
   instr->mode = instr->mode & (Mode::exact | Mode::keep_specials);
-  if (instr->op == Op::shuffle && level >= Level::subgroup) instr->op = Op::read_invocation;
+  if (instr->op == Op::shuffle && flow.level(instr) >= Level::subgroup) instr->op = Op::read_invocation;
   if (mask.lanes->equals(1)) return;
   if (instr->is(Trait::addressed)) {
-    Value lanes = instr->op == Op::load ? lanes_that_may_load(b, instr, level, mask) : mask.lanes;
+    Value lanes = instr->op == Op::load ? lanes_that_may_load(b, instr, flow, mask) : mask.lanes;
     return instr->set_arg(Role::enable, b.both(instr->arg(Role::enable), lanes));
   }
   switch (instr->op) {

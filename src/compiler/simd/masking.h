@@ -1,8 +1,8 @@
 // Makes one instruction do, with all lanes active, what it did with only some.
 #pragma once
 
+#include "compiler/simd/divergence.h"
 #include "compiler/simd/lane_builder.h"
-#include "compiler/simd/lockstep.h"
 
 namespace tessera::simd {
 
@@ -17,8 +17,7 @@ struct Mask {
 // Whether any lane of the group is in the mask.
 ir::Value any_in(LaneBuilder& b, Level group, ir::Value mask);
 
-// For an instruction that is no construct and no jump, and whose value is uniform at `level`. What it needs
-// is emitted at the cursor.
-void apply_mask(LaneBuilder& b, ir::Instr* instr, Level level, const Mask& mask);
+// For an instruction that is no construct and no jump. What it needs is emitted at the cursor.
+void apply_mask(LaneBuilder& b, ir::Instr* instr, const Divergence& flow, const Mask& mask);
 
 }  // namespace tessera::simd

@@ -4,6 +4,7 @@ compiler_sources += files(
   'assumptions.cpp',
   'atomics.cpp',
   'cross_lane.cpp',
+  'defer_atomics.cpp',
   'divergence.cpp',
   'end_loops_early.cpp',
   'fold_lanes.cpp',

@@ -11,7 +11,7 @@ namespace tessera::simd {
 // What a gather fetches for each lane at no extra cost.
 inline constexpr uint32_t kWidestGather = 16;
 
-// How many small workgroups should run as one, so that they fill the vectors.
+// How many small or narrow workgroups should run as one, so that a row of them fills a vector.
 uint32_t workgroups_to_merge(const ir::Shader& shader, uint32_t lanes);
 
 // Deals the invocations out to lanes. Afterwards the workgroup is a line of whole subgroups and a subgroup is
@@ -51,6 +51,12 @@ bool drop_safe_limits(ir::Shader& shader);
 // Makes loops over slices of the code between barriers. Afterwards the workgroup is one slice.
 bool loop_over_slices(ir::Shader& shader, const Capabilities& caps);
 
+// Repeats the body for `run_length` workgroups, `merged` at a time.
+bool loop_over_workgroups(ir::Shader& shader, uint32_t merged);
+
+// Sums atomics that nothing observes in scratch memory, over a whole run of workgroups.
+bool defer_atomics(ir::Shader& shader, const Capabilities& caps);
+
 // Leaves only uniform atomics on global memory.
 bool lower_atomics(ir::Shader& shader, const Capabilities& caps);
 
@@ -59,9 +65,6 @@ bool lower_accesses(ir::Shader& shader, const Capabilities& caps);
 
 // Folds ops on constant vectors, and shortens networks of constant permutes.
 bool fold_lanes(ir::Shader& shader, uint32_t lanes);
-
-// Repeats the body for `run_length` workgroups, `merged` at a time.
-bool loop_over_workgroups(ir::Shader& shader, uint32_t merged);
 
 // Splits long chains of float additions that nothing else could overlap with.
 bool split_sums(ir::Shader& shader);

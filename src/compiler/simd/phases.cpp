@@ -186,7 +186,7 @@ uint32_t PhasePlan::recomputing_cost(const Instr* instr) const {
   // These are free in an address, and must be recomputed for an access to know its shape.
   const bool is_displaced =
       instr->op == Op::iadd && instr->arg(1)->is_constant() && uniformity.is_uniform(instr);
-  const bool has_shape = !uniformity.is_uniform(instr) && uniformity.shape(instr).is_certain;
+  const bool has_shape = !uniformity.is_uniform(instr) && uniformity.shape(instr).is_certain();
   uint32_t cost = 1;
   for (Value arg : instr->args()) cost += phase_of_[arg] == kOutside ? 0 : cost_[arg];
   return is_displaced || has_shape ? std::min(cost, kMaxRecomputed) : cost;

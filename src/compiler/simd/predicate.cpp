@@ -18,7 +18,7 @@ namespace {
 using namespace ir;
 
 // Code that costs more than this is skipped when no lane needs it.
-constexpr uint32_t kWorthSkipping = 12;
+constexpr uint32_t kWorthSkipping = 28;
 
 // A real branch to the end of a Frame.
 struct Arrival {
@@ -84,7 +84,7 @@ class Predicator {
       b_.location = instr->location;
       if (instr->is(Trait::jump)) return jump(instr);
       if (!instr->is(Trait::construct)) {
-        apply_mask(b_, instr, flow_.level(instr), mask_);
+        apply_mask(b_, instr, flow_, mask_);
         append(instr);
         continue;
       }

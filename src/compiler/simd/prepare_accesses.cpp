@@ -22,7 +22,7 @@ uint32_t room_in_lane(const analysis::LaneShape& shape, uint32_t lanes) {
     const int64_t step = std::abs(shape.offset_in_run(lane) - shape.offset_in_run(lane - 1));
     if (step != 0 && shape.leader(lane) != lane) room = std::min(room, step);
   }
-  return shape.is_certain ? room : std::min<uint32_t>(room, 2 * kWidestGather);
+  return shape.is_certain() ? room : std::min<uint32_t>(room, 2 * kWidestGather);
 }
 
 // Whether neighbouring lanes are a run-time distance apart. Their shape guesses one element, but accesses

@@ -54,7 +54,7 @@ bool unroll_row_walks(Shader& shader, uint32_t lanes) {
       if (uniformity->is_uniform(offset)) return;
       // An unknown pitch is guessed to be one element, but rows that overlap are rare.
       const analysis::LaneShape shape = uniformity->shape(offset);
-      if (shape.is_certain && std::abs(shape.offset_in_run(1)) <= load->type.bytes()) return;
+      if (shape.is_certain() && std::abs(shape.offset_in_run(1)) <= load->type.bytes()) return;
       copies = std::max(copies, std::min(kMaxCopies, kWidestGather / load->type.bytes()));
     });
     return copies;

@@ -27,10 +27,11 @@ void vectorize(Compilation& c) {
   c.run("drop-safe-limits", drop_safe_limits);
 
   c.run("loop-over-slices", loop_over_slices, c.caps);
-  c.run("lower-atomics", lower_atomics, c.caps);
+  c.run("loop-over-workgroups", loop_over_workgroups, merged);
+  c.run("defer-atomics", defer_atomics, c.caps);
+  c.run("serialize-atomics", lower_atomics, c.caps);
   c.run("lower-accesses", lower_accesses, c.caps);
   c.run("fold-lanes", fold_lanes, lanes);
-  c.run("loop-over-workgroups", loop_over_workgroups, merged);
   opt::optimize(c);
   c.run("split-sums", split_sums);
   c.run("drop-safe-limits", drop_safe_limits);

@@ -52,7 +52,7 @@ class Speculator {
   }
 
   bool is_in_doubt(const Instr* value) const {
-    return uniformity_.shape(value).offsets != nullptr && !uniformity_.shape(value).is_certain;
+    return uniformity_.shape(value).offsets != nullptr && !uniformity_.shape(value).holds;
   }
 
   // The one operand of an access that differs between lanes, if its shape is only likely.

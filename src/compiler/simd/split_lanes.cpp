@@ -63,7 +63,7 @@ class Splitter {
     if (instr->op == Op::local_invocation_index) return slice_start(Scope::workgroup);
     if (instr->op == Op::subgroup_invocation) return slice_start(Scope::subgroup);
     const LaneShape shape = uniformity_.shape(instr);
-    if (!instr->is(Trait::alu) || !shape.is_certain) return nullptr;
+    if (!instr->is(Trait::alu) || !shape.is_certain()) return nullptr;
     if (instr->type == Scalar::i32 && shape.known_bits == 32) return b_.i32(shape.residue);
     Value bases[4];
     std::ranges::transform(instr->args(), bases, [&](Value arg) { return base_of(arg); });
@@ -77,7 +77,7 @@ class Splitter {
     Values list(receivers.begin(), receivers.end());
     for (Value& receiver : list) {
       const LaneShape shape = uniformity_.shape(receiver);
-      if (!shape.is_certain || shape.is_uniform()) continue;
+      if (!shape.is_certain() || shape.is_uniform()) continue;
       Value base = shader_.create({receiver->op}, receiver->type, {});
       takes_base_[base] = true;
       std::exchange(receiver, base)->replace_with(with_offsets(base, shape));
