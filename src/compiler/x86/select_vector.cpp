@@ -1,5 +1,6 @@
 // Selects arithmetic in vector registers.
 #include <algorithm>
+#include <bit>
 #include <utility>
 
 #include "compiler/x86/selector.h"
@@ -44,6 +45,16 @@ constexpr Direct kDirect[] = {
 
 // vpshufd's control for "each odd lane, also in the even lane below it".
 constexpr int kOddLanes = 0xf5;
+
+// Whether this is the 64-bit product of two unsigned words.
+bool is_word_product(ir::Value value) {
+  auto is_word = [](ir::Value factor) {
+    return factor->is_constant() ? factor->bits() >> 32 == 0
+                                 : factor->op == Op::u2u && factor->arg(0)->type.bits() == 32;
+  };
+  return value->op == Op::imul && value->type.bits() == 64 && is_word(value->arg(0)) &&
+         is_word(value->arg(1));
+}
 
 // Whether an ior joins two shifts of a word that together rotate it.
 bool is_rotation(ir::Value instr) {
@@ -96,7 +107,8 @@ Value Selector::vector_half(ir::Value instr, unsigned half) {
       }
       break;
     case Op::imul:
-      if (size == 8 && !b_.avx512) return multiply_wide(arg(0), arg(1));
+      if (is_word_product(instr)) return b_.vector(vpmuludq, {arg(0), arg(1)});
+      if (size == 8 && !b_.avx512) return multiply_wide(instr, half);
       break;
     case Op::umin:
     case Op::umax:
@@ -190,25 +202,27 @@ Value Selector::multiply_high(Opcode multiply_even, ir::Value a, ir::Value b, ir
 
 // The high words of 64-bit lanes. Those of a product of words never need to be spread over two registers.
 Value Selector::high_words(ir::Value value) {
-  auto is_word = [](ir::Value factor) { return factor->op == Op::u2u && factor->arg(0)->type.bits() == 32; };
-  auto is_product = [&](ir::Value term) {
-    return term->op == Op::imul && is_word(term->arg(0)) && is_word(term->arg(1));
-  };
   ir::Value product = value, addend = nullptr;
   if (value->op == Op::iadd) {
     unsigned first = is_uniform(value->arg(0));
     product = value->arg(first);
     addend = value->arg(1 - first);
   }
-  if (!is_product(product) || (addend && !is_uniform(addend))) return pick_dwords(lanes(value), 1);
-  return multiply_high(vpmuludq, product->arg(0)->arg(0), product->arg(1)->arg(0), addend);
+  if (!is_word_product(product) || (addend && !is_uniform(addend))) return pick_dwords(lanes(value), 1);
+  auto narrow = [](ir::Value factor) { return factor->is_constant() ? factor : factor->arg(0); };
+  return multiply_high(vpmuludq, narrow(product->arg(0)), narrow(product->arg(1)), addend);
 }
 
-Value Selector::multiply_wide(Value a, Value b) {
-  auto cross = [&](Value low, Value high) {
-    return b_.vector(vpmuludq, {low, b_.vector(vpshufd, {high, imm(kOddLanes)})});
-  };
-  Value middle = b_.vector(vpsllq_imm, {b_.vector(vpaddq, {cross(a, b), cross(b, a)}), imm(32)});
+// One multiply of words gives both cross products.
+Value Selector::multiply_wide(ir::Value instr, unsigned half) {
+  constexpr int kSwapWords = 0xb1;
+  ir::Value factor = instr->arg(1);
+  Value a = lanes(instr->arg(0))[half], b = lanes(factor)[half];
+  Value swapped = factor->is_constant() ? b_.splat(std::rotl(factor->bits(), 32), 8)
+                                        : b_.vector(vpshufd, {b, imm(kSwapWords)});
+  Value cross = b_.vector(vpmulld, {a, swapped});
+  Value middle = b_.vector(
+      vpsllq_imm, {b_.vector(vpaddd, {cross, b_.vector(vpshufd, {cross, imm(kSwapWords)})}), imm(32)});
   return b_.vector(vpaddq, {b_.vector(vpmuludq, {a, b}), middle});
 }
 

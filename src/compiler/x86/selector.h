@@ -110,7 +110,7 @@ class Selector {
   Value float_extreme(ir::Value instr, unsigned half);
   Value multiply_high(Opcode multiply_even, ir::Value a, ir::Value b, ir::Value addend = nullptr);
   Value high_words(ir::Value value);
-  Value multiply_wide(Value a, Value b);
+  Value multiply_wide(ir::Value instr, unsigned half);
   Value count_bits(Value value);
   Value dot_words(Value a, Value b, Value sum);
   Value dot_bytes(ir::Value instr);
