@@ -274,17 +274,16 @@ uint32_t random_seed() { return std::random_device()() % 999'999 + 1; }
 
 void apply_profile(std::string_view choice, Properties& properties) {
   const size_t colon = choice.rfind(':');
-  const auto seed =
-      colon == std::string_view::npos ? std::nullopt : Node::parse_integer(choice.substr(colon + 1));
+  const std::string_view suffix = colon == std::string_view::npos ? "" : choice.substr(colon + 1);
+  const uint32_t seed = Node::parse_integer(suffix).value_or(0);
   const std::string name(seed ? choice.substr(0, colon) : choice);
   const nlohmann::json document = load(name);
   const Node root(document, "");
 
   Properties changed = properties;
   read_profile(root, changed);
-  if (seed && (*seed == 0 || !root.flag("scrambled")))
-    throw ProfileError("a seed is from 1 up, and for a scrambled profile");
-  if (root.flag("scrambled")) changed.emulation.seed = seed ? *seed : random_seed();
+  if (seed && !root.flag("scrambled")) throw ProfileError("only a scrambled profile takes a seed");
+  if (root.flag("scrambled")) changed.emulation.seed = seed ? seed : random_seed();
   changed.name += concat(" as ", name.substr(name.rfind('/') + 1));
   properties = std::move(changed);
 }

@@ -88,7 +88,7 @@ LaneShape LaneShapes::of_constants(ValueSpan constants) {
 
 LaneShape LaneShapes::evaluated(const Instr* instr, std::span<const LaneShape> operands) {
   auto value = [&](unsigned lane) -> int64_t {
-    uint64_t bits[4];
+    uint64_t bits[4]{};
     for (size_t i = 0; i < operands.size(); ++i) bits[i] = static_cast<uint32_t>(low_part(operands[i], lane));
     return static_cast<uint32_t>(evaluate(instr->op, Scalar::i32, Scalar::i32, bits));
   };

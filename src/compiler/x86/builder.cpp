@@ -51,7 +51,7 @@ backend::Instruction& Builder::emit(Opcode opcode, unsigned size, Operands sourc
   bool defines =
       entry.has(kWrites) && (entry.has(kReads) ? !entry.has(kLocked) : sources.size() < entry.operand_count);
   Operand result = defines ? new_value(file_of(entry.operand_array[0].register_class)) : Value();
-  return emit(opcode, {.width = static_cast<uint8_t>(size)}, {&result, defines}, sources);
+  return emit(opcode, Form{.width = static_cast<uint8_t>(size)}, {&result, defines}, sources);
 }
 
 backend::Instruction& Builder::access(Opcode opcode, unsigned size, const Memory& memory, Operands sources) {

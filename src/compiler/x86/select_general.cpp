@@ -110,7 +110,8 @@ Value Selector::general_sum(ir::Value instr) {
     if (scaled->op != Op::ishl || scaled->parent != instr->parent || other->is_constant()) continue;
     if (!scaled->arg(1)->is_constant() || scaled->arg(1)->bits() > 3) continue;
     auto scale = static_cast<uint8_t>(1 << scaled->arg(1)->bits());
-    return b_.load(lea, width_of(instr), {.base = general(other), .index = general(scaled->arg(0)), .scale = scale});
+    return b_.load(lea, width_of(instr),
+                   {.base = general(other), .index = general(scaled->arg(0)), .scale = scale});
   }
   return general_binary(instr, add, add_imm);
 }
@@ -137,7 +138,7 @@ Value Selector::general_divide(ir::Value instr) {
                        Operand(b_.new_value(kGeneral)).fixed_to(kRdx)};
   results[1].early_clobber = true;
   Operand sources[] = {divisor, in_role(Role::implicit, general(instr->arg(0))).fixed_to(kRax)};
-  b_.emit(div, {.width = static_cast<uint8_t>(width)}, results, sources);
+  b_.emit(div, Form{.width = static_cast<uint8_t>(width)}, results, sources);
   return results[instr->op == Op::umod].value;
 }
 

@@ -221,7 +221,7 @@ void Selector::select_atomic(ir::Value instr) {
   }
   if (opcode == xadd_locked || opcode == xchg_locked) sources[1].tied = 0;
   backend::Instruction& instruction =
-      b_.emit(opcode, {.width = static_cast<uint8_t>(instr->type.bytes())}, {&old, 1}, sources);
+      b_.emit(opcode, Form{.width = static_cast<uint8_t>(instr->type.bytes())}, {&old, 1}, sources);
   b_.address(instruction, memory);
   instruction.writes = kMemory;
   define_general(instr, old.value);
