@@ -13,13 +13,15 @@ namespace {
 uint64_t top_exponent(FloatFormat format) { return low_mask(format.exponent_bits) << format.mantissa_bits; }
 
 uint64_t quiet_nan(FloatFormat format) {
-  const uint64_t payload = format.has_infinity ? uint64_t{1} << (format.mantissa_bits - 1)
-                                               : low_mask(format.mantissa_bits);
+  const uint64_t payload =
+      format.has_infinity ? uint64_t{1} << (format.mantissa_bits - 1) : low_mask(format.mantissa_bits);
   return top_exponent(format) | payload;
 }
 
 // The encoding that follows the largest finite one: infinity, or NaN where there is none.
-uint64_t overflow(FloatFormat format) { return format.has_infinity ? top_exponent(format) : quiet_nan(format); }
+uint64_t overflow(FloatFormat format) {
+  return format.has_infinity ? top_exponent(format) : quiet_nan(format);
+}
 
 // Rounds a finite magnitude in integer arithmetic, so the host's rounding mode has no say.
 uint64_t round_magnitude(FloatFormat format, uint64_t double_bits, Rounding rounding) {
@@ -38,7 +40,8 @@ uint64_t round_magnitude(FloatFormat format, uint64_t double_bits, Rounding roun
 
 double decode_float(FloatFormat format, uint64_t bits) {
   if (format.mantissa_bits == kFloat64.mantissa_bits) return std::bit_cast<double>(bits);
-  if (format.mantissa_bits == kFloat32.mantissa_bits) return std::bit_cast<float>(static_cast<uint32_t>(bits));
+  if (format.mantissa_bits == kFloat32.mantissa_bits)
+    return std::bit_cast<float>(static_cast<uint32_t>(bits));
   const unsigned sign_position = format.exponent_bits + format.mantissa_bits;
   const uint64_t magnitude = bits & low_mask(sign_position);
   const double sign = (bits >> sign_position & 1) != 0 ? -1 : 1;
@@ -58,7 +61,8 @@ uint64_t encode_float(FloatFormat format, double value, Rounding rounding, bool 
   const uint64_t sign = bits >> 63 << (format.exponent_bits + format.mantissa_bits);
   if (std::isnan(value)) return sign | quiet_nan(format);
   const bool infinite = std::isinf(value);
-  const uint64_t magnitude = infinite ? overflow(format) : round_magnitude(format, bits & low_mask(63), rounding);
+  const uint64_t magnitude =
+      infinite ? overflow(format) : round_magnitude(format, bits & low_mask(63), rounding);
   const bool stays_finite = saturate || (rounding == Rounding::toward_zero && !infinite);
   return sign | std::min(magnitude, overflow(format) - (stays_finite ? 1 : 0));
 }

@@ -141,7 +141,7 @@ class Registry:
 
     def _required_types(self) -> dict[str, ET.Element]:
         elements = {
-            element.get("name") or element.findtext(".//name", ""): element
+            element.get("name", element.findtext(".//name", "")): element
             for element in _for_vulkan(self._root.findall("types/type"))
         }
         providers = [*self._versions, *self._extensions.values()]

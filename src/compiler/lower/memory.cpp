@@ -24,7 +24,8 @@ struct Placement {
 Placement place(const Shader& shader, Space space, uint64_t start) {
   std::vector<bool> is_used(shader.variables.size());
   for_each(shader.body(), [&](const Instr* instr) {
-    if (instr->op == Op::variable_base) is_used[instr->variable()] = shader.variables[instr->variable()].space == space;
+    if (instr->op == Op::variable_base)
+      is_used[instr->variable()] = shader.variables[instr->variable()].space == space;
   });
 
   // An alias group, or a variable on its own.
@@ -50,7 +51,8 @@ Placement place(const Shader& shader, Space space, uint64_t start) {
 
   std::vector<Block*> order;
   for (auto& [key, block] : blocks) order.push_back(&block);
-  std::stable_sort(order.begin(), order.end(), [](const Block* a, const Block* b) { return a->align > b->align; });
+  std::stable_sort(order.begin(), order.end(),
+                   [](const Block* a, const Block* b) { return a->align > b->align; });
   Placement placement{std::vector<uint64_t>(is_used.size()), start};
   for (Block* block : order) {
     block->offset = align_up(placement.end, block->align);
@@ -70,7 +72,8 @@ bool lay_out_variables(Shader& shader) {
   const Placement shared = place(shader, Space::shared, shader.shared_size);
   const Placement local = place(shader, Space::local, shader.local_size);
   if (local.end > kMaxLocalBytes) {
-    throw CompileError(concat("an invocation's variables take ", local.end, " bytes, over the limit of ", kMaxLocalBytes));
+    throw CompileError(
+        concat("an invocation's variables take ", local.end, " bytes, over the limit of ", kMaxLocalBytes));
   }
   if (shared.end > INT32_MAX) throw CompileError("a workgroup's variables and matrices take over 2 GiB");
   shader.shared_size = shared.end;
@@ -87,7 +90,8 @@ bool drop_bounds_checks(Shader& shader, RobustBuffers robust_buffers) {
   return rewrite(shader, [&](Builder& b, Instr* instr) -> Value {
     if (!instr->is(Trait::addressed) || instr->space() == Space::argument) return nullptr;
     const bool is_buffer = instr->arg(Role::limit)->op == Op::descriptor_read;
-    if (instr->space() == Space::global && (!is_buffer || robust_buffers == RobustBuffers::yes)) return nullptr;
+    if (instr->space() == Space::global && (!is_buffer || robust_buffers == RobustBuffers::yes))
+      return nullptr;
     instr->set_arg(Role::limit, b.i32(kNoLimit));
     return instr;
   });

@@ -42,16 +42,12 @@ def choice(name: str, position: int, values: str, step: int = 1) -> Modifier:
         enumerator, renamed, text = word.partition("=")
         text = text if renamed else word
         if word != "-":
-            choices.append(
-                Choice(enumerator.lower(), index * step, text and "." + text)
-            )
+            choices.append(Choice(enumerator.lower(), index * step, text and "." + text))
     return Modifier(name, position, tuple(choices))
 
 
 def flag(name: str, position: int, on: str, off: str = "") -> Modifier:
-    return Modifier(
-        name, position, (Choice("off", 0, off), Choice("on", 1, on)), is_flag=True
-    )
+    return Modifier(name, position, (Choice("off", 0, off), Choice("on", 1, on)), is_flag=True)
 
 
 @dataclass(frozen=True)
@@ -93,14 +89,8 @@ class Slot:
 
     @property
     def mask(self) -> int:
-        used = mask(self.position, self.width) | mask(
-            self.high_position, self.high_width
-        )
-        for position, width in (
-            (self.negate, 1),
-            (self.absolute, 1),
-            (self.select, self.select_width),
-        ):
+        used = mask(self.position, self.width) | mask(self.high_position, self.high_width)
+        for position, width in ((self.negate, 1), (self.absolute, 1), (self.select, self.select_width)):
             used |= mask(position, width) if position else 0
         return used
 
@@ -165,19 +155,11 @@ class Source:
     def flexible(self, kind: str) -> Slot:
         if kind == "immediate":
             return replace(immediate(32, 32, self.style), size=self.size)
-        places = {
-            "gpr": gpr(32),
-            "ugpr": replace(ugpr(32), fixed=bits(91, 1)),
-            "constant": constant(),
-        }
+        places = {"gpr": gpr(32), "ugpr": replace(ugpr(32), fixed=bits(91, 1)), "constant": constant()}
         return self.slot(places[kind], 63, 62, 60)
 
     def last(self) -> Slot:
-        return (
-            self.slot(gpr(64), 84, 83, 81)
-            if self.style == "pair"
-            else self.slot(gpr(64), 75, 74, 0)
-        )
+        return self.slot(gpr(64), 84, 83, 81) if self.style == "pair" else self.slot(gpr(64), 75, 74, 0)
 
 
 @dataclass(frozen=True)

@@ -41,13 +41,9 @@ def merged_modifiers() -> dict[str, Modifier]:
         choices = {choice.name: choice for choice in known.choices}
         assert known.position == modifier.position, modifier.name
         for choice in modifier.choices:
-            assert choices.setdefault(choice.name, choice).value == choice.value, (
-                modifier.name
-            )
+            assert choices.setdefault(choice.name, choice).value == choice.value, modifier.name
         ordered = tuple(sorted(choices.values(), key=lambda choice: choice.value))
-        merged[modifier.name] = Modifier(
-            modifier.name, modifier.position, ordered, modifier.is_flag
-        )
+        merged[modifier.name] = Modifier(modifier.name, modifier.position, ordered, modifier.is_flag)
     return merged
 
 
@@ -67,10 +63,7 @@ def size_table(size: int | Size) -> list[int]:
     if isinstance(size, int):
         return [size]
     merged = [MODIFIERS[modifier.name] for modifier in size.modifiers]
-    names = [
-        {choice.value: choice.name for choice in modifier.choices}
-        for modifier in merged
-    ]
+    names = [{choice.value: choice.name for choice in modifier.choices} for modifier in merged]
     table = []
     for values in product(*(range(1 << modifier.width) for modifier in merged)):
         chosen = [known.get(value) for known, value in zip(names, values, strict=True)]
@@ -89,9 +82,7 @@ class Tables:
 
     def slot(self, slot: Slot) -> str:
         size = slot.size
-        size_fields = (
-            ", ".join(map(field, size.modifiers)) if isinstance(size, Size) else ""
-        )
+        size_fields = ", ".join(map(field, size.modifiers)) if isinstance(size, Size) else ""
         return (
             f"{{Kind::{slot.kind}, Style::{slot.style}, {{{slot.position}, {slot.width}}}, "
             f"{{{slot.high_position}, {slot.high_width}}}, {{{slot.negate}, {int(slot.negate > 0)}}}, "
@@ -113,16 +104,11 @@ class Tables:
         return f"{{{word(fixed)}, {word(variable)}, {self.slots.span(map(self.slot, form.slots))}}}"
 
     def modifier(self, modifier: Modifier) -> str:
-        choices = self.choices.span(
-            f'{{{choice.value}, "{choice.text}"}}' for choice in modifier.choices
-        )
+        choices = self.choices.span(f'{{{choice.value}, "{choice.text}"}}' for choice in modifier.choices)
         return f"{{{{{modifier.position}, {modifier.width}}}, {choices}}}"
 
     def row(self, row: Row) -> str:
-        effects = (
-            " | ".join("k" + effect.title().replace("_", "") for effect in row.effects)
-            or "0"
-        )
+        effects = " | ".join("k" + effect.title().replace("_", "") for effect in row.effects) or "0"
         return (
             f'{{"{row.name}", "{row.syntax}", Unit::{row.unit}, {row.results}, {row.min_stall}, '
             f"{str(row.is_uniform).lower()}, {effects}, Opcode::{row.uniform_twin or row.name}, "

@@ -344,7 +344,8 @@ def global_atomics(suffix: str, codes: tuple[int, int], kinds: tuple[Spelling, S
 
 
 global_atomics("", (0x9A8, 0x98E), ([ATOMIC, ATOMIC_TYPE], [REDUCTION, ATOMIC_TYPE]), ATOMIC_SIZE)
-global_atomics("_fadd", (0x9A3, 0x9A6), ([".ADD", FLOAT_ATOMIC_TYPE],) * 2, FLOAT_ATOMIC_SIZE)
+FLOAT_ADD: Spelling = [".ADD", FLOAT_ATOMIC_TYPE]
+global_atomics("_fadd", (0x9A3, 0x9A6), (FLOAT_ADD, FLOAT_ADD), FLOAT_ATOMIC_SIZE)
 SHARED_ATOMIC_TYPE = choice("AtomicType", 73, "u32= S32 u64=64")
 op("atoms", "memory", 0x98C, ["ATOMS", ATOMIC, SHARED_ATOMIC_TYPE], [gpr(16, ATOMIC_SIZE)],
    [*near_address(64), gpr(32, ATOMIC_SIZE)], LOAD + ", $4", UPDATES_SHARED)

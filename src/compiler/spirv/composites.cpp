@@ -42,7 +42,8 @@ void construct(Reader& r, bool replicates) {
   size_t filled = 0;
   for (uint32_t i = 0; i < count && !leaves.empty(); ++i) {
     const uint32_t index = replicates ? 0 : i;
-    const Leaves part = type.kind == Kind::vector ? r.components(index, Class::any) : r.flat(index, type.part(i));
+    const Leaves part =
+        type.kind == Kind::vector ? r.components(index, Class::any) : r.flat(index, type.part(i));
     r.require(filled + part.size() <= leaves.size(), "it has too many constituents");
     std::ranges::copy(part, &leaves[0] + filled);
     filled += part.size();

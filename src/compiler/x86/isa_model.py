@@ -7,19 +7,7 @@ PREFIXES = {"66": 1, "F3": 2, "F2": 3}
 MAPS = {"0F": 1, "0F38": 2, "0F3A": 3}
 
 # Where an operand is encoded. "rm" takes a register or memory; "rr" and "mem" are the same field, restricted.
-FIELDS = (
-    "reg",
-    "vvvv",
-    "rm",
-    "rr",
-    "mem",
-    "vsib",
-    "opcode",
-    "is4",
-    "imm8",
-    "imm32",
-    "imm_wide",
-)
+FIELDS = ("reg", "vvvv", "rm", "rr", "mem", "vsib", "opcode", "is4", "imm8", "imm32", "imm_wide")
 
 # The register class of an operand. "r" and "v" follow the instruction's width.
 CLASSES = {
@@ -86,9 +74,7 @@ class Instruction:
     def commutable(self) -> bool:
         """Whether the emitter can put the result in any register, by reordering or copying a source."""
         sources = sum(not operand.field.startswith("imm") for operand in self.operands)
-        commutes = "fused" in self.flags or (
-            "commutative" in self.flags and sources == 2
-        )
+        commutes = "fused" in self.flags or ("commutative" in self.flags and sources == 2)
         return self.two_address and (sources == 1 or commutes)
 
 
@@ -126,17 +112,14 @@ def define(
     assert all_flags <= set(FLAGS), name
     INSTRUCTIONS.append(
         Instruction(
-            name=name.replace(".", "_")
-            + ("_" if name in ("and", "or", "xor", "not") else ""),
+            name=name.replace(".", "_") + ("_" if name in ("and", "or", "xor", "not") else ""),
             mnemonic=mnemonic,
             evex_mnemonic=evex_mnemonic or mnemonic,
             prefix=sum(PREFIXES.get(word, 0) for word in escapes),
             map=sum(MAPS.get(word, 0) for word in escapes),
             opcode=int(opcode, 16),
             digit=int(encoding.partition("/")[2] or 0),
-            operands=tuple(
-                parse_operand(text) for text in operands.lstrip("=+").split()
-            ),
+            operands=tuple(parse_operand(text) for text in operands.lstrip("=+").split()),
             flags=all_flags,
             widths=widths,
             broadcast=broadcast,

@@ -25,7 +25,8 @@ void Batch::clear() {
   after_barrier_ = true;
 }
 
-std::byte* Batch::add(const device::Program& program, std::array<uint32_t, 3> groups, const std::byte* arguments) {
+std::byte* Batch::add(const device::Program& program, std::array<uint32_t, 3> groups,
+                      const std::byte* arguments) {
   std::vector<std::byte>& all = contents_.arguments;
   const auto start = static_cast<uint32_t>(all.size());
   all.insert(all.end(), arguments, arguments + program.kernel().argument_size);
@@ -56,10 +57,11 @@ void Batch::add(const device::Copy& copy) {
         };
         auto part = [](uint64_t left, uint64_t most) { return static_cast<uint32_t>(std::min(left, most)); };
         const uint32_t size = part(copy.row_size - done, kMaxBytes);
-        add_builtin(which,
-                    {groups_for(size, unit), part(copy.rows - row, kMaxRows), part(copy.slices - slice, kMaxRows)},
-                    CopyArguments{start(copy.to), copy.to.row_pitch, copy.to.slice_pitch, start(copy.from),
-                                  copy.from.row_pitch, copy.from.slice_pitch, size});
+        add_builtin(
+            which,
+            {groups_for(size, unit), part(copy.rows - row, kMaxRows), part(copy.slices - slice, kMaxRows)},
+            CopyArguments{start(copy.to), copy.to.row_pitch, copy.to.slice_pitch, start(copy.from),
+                          copy.from.row_pitch, copy.from.slice_pitch, size});
       }
     }
   }
@@ -68,11 +70,13 @@ void Batch::add(const device::Copy& copy) {
 void Batch::add(const device::Fill& fill) {
   const uint32_t unit = (fill.address | fill.size) % 16 == 0 ? 16 : 4;
   FillArguments arguments{};
-  for (size_t i = 0; i < arguments.pattern.size(); ++i) arguments.pattern[i] = fill.pattern[i % fill.pattern_words];
+  for (size_t i = 0; i < arguments.pattern.size(); ++i)
+    arguments.pattern[i] = fill.pattern[i % fill.pattern_words];
   for (uint64_t done = 0; done < fill.size; done += kMaxBytes) {
     arguments.to = fill.address + done;
     arguments.size = static_cast<uint32_t>(std::min(fill.size - done, kMaxBytes));
-    add_builtin(unit == 16 ? Builtin::fill_16 : Builtin::fill_4, {groups_for(arguments.size, unit), 1, 1}, arguments);
+    add_builtin(unit == 16 ? Builtin::fill_16 : Builtin::fill_4, {groups_for(arguments.size, unit), 1, 1},
+                arguments);
   }
 }
 
@@ -104,8 +108,8 @@ LaunchParameters::LaunchParameters(const Launches& launches, const Launch& launc
 void launch_each(const cuda::Gpu& gpu, const Launches& launches, cuda::Stream stream) {
   for (const Launch& launch : launches.list) {
     const LaunchParameters p(launches, launch);
-    gpu.check(gpu.launch(p.function, p.grid[0], p.grid[1], p.grid[2], p.block[0], 1, 1, p.shared_bytes, stream,
-                         p.parameters, nullptr),
+    gpu.check(gpu.launch(p.function, p.grid[0], p.grid[1], p.grid[2], p.block[0], 1, 1, p.shared_bytes,
+                         stream, p.parameters, nullptr),
               "launching a kernel");
   }
 }

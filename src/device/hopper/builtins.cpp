@@ -37,9 +37,9 @@ std::string row_start(const std::string& side, size_t offset) {
   std::string text = argument(side + "0", "i64", offset);
   for (int axis : {1, 2}) {
     const std::string name = concat(side, axis);
-    text += concat(argument(name + "_pitch", "i64", offset + sizeof(uint64_t) * axis),  //
-                   '%', name, "_id: i32 = workgroup_id axis=", axis, '\n',              //
-                   '%', name, "_wide: i64 = u2u %", name, "_id\n",                      //
+    text += concat(argument(name + "_pitch", "i64", offset + sizeof(uint64_t) * axis),    //
+                   '%', name, "_id: i32 = workgroup_id axis=", axis, '\n',                //
+                   '%', name, "_wide: i64 = u2u %", name, "_id\n",                        //
                    '%', name, "_step: i64 = imul %", name, "_wide, %", name, "_pitch\n",  //
                    '%', axis == 2 ? side : name, ": i64 = iadd %", side, axis - 1, ", %", name, "_step\n");
   }
@@ -53,16 +53,17 @@ std::string copy(uint32_t unit) {
 }
 
 std::string fill(uint32_t unit) {
-  return concat(locate(unit, offsetof(FillArguments, size)), argument("to", "i64", offsetof(FillArguments, to)),
+  return concat(locate(unit, offsetof(FillArguments, size)),
+                argument("to", "i64", offsetof(FillArguments, to)),
                 "%phase: i32 = iand %offset, 15\n%data: ", unit_type(unit),
                 " = load %arguments, %phase, 16, true space=argument align=4\n", store(unit));
 }
 
 std::string update() {
-  return concat(locate(1, offsetof(UpdateArguments, size)), argument("to", "i64", offsetof(UpdateArguments, to)),
-                "%place: i32 = iadd %offset, ", offsetof(UpdateArguments, data),
-                "\n%data: i8 = load %arguments, %place, ", sizeof(UpdateArguments),
-                ", true space=argument align=1\n", store(1));
+  return concat(locate(1, offsetof(UpdateArguments, size)),
+                argument("to", "i64", offsetof(UpdateArguments, to)), "%place: i32 = iadd %offset, ",
+                offsetof(UpdateArguments, data), "\n%data: i8 = load %arguments, %place, ",
+                sizeof(UpdateArguments), ", true space=argument align=1\n", store(1));
 }
 
 // One store, so the host never sees the flag without the time.
@@ -89,10 +90,11 @@ std::string body(Builtin which) {
 }  // namespace
 
 Kernel compile_builtin(Builtin which) {
-  return compile_ir(concat("shader \"builtin\" workgroup=", which == Builtin::timestamp ? 1 : kBuiltinInvocations,
-                           ",1,1 subgroup=32\nfunction ^main {\n%arguments: i64 = push_constant_base\n",
-                           body(which), "break ^main\n}\n"),
-                    {.target = {.isa = Isa::sm90}});
+  return compile_ir(
+      concat("shader \"builtin\" workgroup=", which == Builtin::timestamp ? 1 : kBuiltinInvocations,
+             ",1,1 subgroup=32\nfunction ^main {\n%arguments: i64 = push_constant_base\n", body(which),
+             "break ^main\n}\n"),
+      {.target = {.isa = Isa::sm90}});
 }
 
 }  // namespace tessera::hopper

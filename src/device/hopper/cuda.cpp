@@ -33,8 +33,9 @@ void Api::check(Result result, const char* action) const {
   if (result == Result::success) return;
   const char* text = nullptr;
   error_text(result, &text);
-  throw device::Error(result == Result::out_of_memory ? Kind::out_of_memory : Kind::lost,
-                      concat(action, ": ", text ? text : "unknown", " (CUDA error ", static_cast<int>(result), ')'));
+  throw device::Error(
+      result == Result::out_of_memory ? Kind::out_of_memory : Kind::lost,
+      concat(action, ": ", text ? text : "unknown", " (CUDA error ", static_cast<int>(result), ')'));
 }
 
 Gpu::Gpu(const Api& api, int handle) : Api(api), handle_(handle) {

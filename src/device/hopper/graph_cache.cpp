@@ -17,8 +17,10 @@ constexpr size_t kChains = 4;
 void GraphCache::launch(const Launches& launches, bool may_repeat, cuda::Stream stream) {
   if (launches.list.size() < kFewestLaunches) return launch_each(gpu_, launches, stream);
   shape_.clear();
-  for (const Launch& launch : launches.list) shape_.push_back(launch.program->id() * 2 + launch.after_barrier);
-  auto found = std::find_if(entries_.begin(), entries_.end(), [&](const Entry& e) { return e.shape == shape_; });
+  for (const Launch& launch : launches.list)
+    shape_.push_back(launch.program->id() * 2 + launch.after_barrier);
+  auto found =
+      std::find_if(entries_.begin(), entries_.end(), [&](const Entry& e) { return e.shape == shape_; });
   if (found != entries_.end()) {
     entries_.splice(entries_.begin(), entries_, found);
   } else {
@@ -51,7 +53,8 @@ void GraphCache::build(Entry& entry, const Launches& launches) const {
     const std::span<const cuda::GraphNode> after =
         i - group_start < kChains ? before_barrier : std::span(entry.nodes).subspan(i - kChains, 1);
     const LaunchParameters parameters(launches, launches.list[i]);
-    gpu_.check(gpu_.add_node(&entry.nodes[i], graph, after.empty() ? nullptr : after.data(), after.size(), &parameters),
+    gpu_.check(gpu_.add_node(&entry.nodes[i], graph, after.empty() ? nullptr : after.data(), after.size(),
+                             &parameters),
                "adding to a graph");
   }
   cuda::GraphExec executable = nullptr;
@@ -66,7 +69,8 @@ void GraphCache::patch(Entry& entry, const Launches& launches) const {
     const Launch& launch = launches.list[i];
     const std::span<const std::byte> wanted = launches.arguments_of(launch);
     std::byte* held = entry.current.arguments.data() + launch.arguments;
-    if (launch.groups == entry.current.list[i].groups && std::equal(wanted.begin(), wanted.end(), held)) continue;
+    if (launch.groups == entry.current.list[i].groups && std::equal(wanted.begin(), wanted.end(), held))
+      continue;
     const LaunchParameters parameters(launches, launch);
     gpu_.check(gpu_.update_node(entry.executable.get(), entry.nodes[i], &parameters), "updating a graph");
     entry.current.list[i].groups = launch.groups;

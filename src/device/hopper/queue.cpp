@@ -111,7 +111,8 @@ void HopperQueue::run(const device::Dispatch& dispatch) {
 
 void HopperQueue::run(const device::IndirectDispatch& dispatch) {
   std::array<uint32_t, 3> groups{};
-  batch_.add(device::Copy{{mailbox_->address() + offsetof(Mailbox, groups)}, {dispatch.groups_address}, sizeof groups});
+  batch_.add(device::Copy{
+      {mailbox_->address() + offsetof(Mailbox, groups)}, {dispatch.groups_address}, sizeof groups});
   flush();
   gpu_.check(gpu_.synchronize(stream_.get()), "running commands");
   groups = mailbox().groups;
@@ -130,7 +131,8 @@ void HopperQueue::run(const device::Copy& copy) {
 
 void HopperQueue::run(const device::WaitForHost& wait) {
   flush();
-  gpu_.check(gpu_.wait_for_value(stream_.get(), wait.address, 1, cuda::kWaitUntilEqual), "waiting for an event");
+  gpu_.check(gpu_.wait_for_value(stream_.get(), wait.address, 1, cuda::kWaitUntilEqual),
+             "waiting for an event");
 }
 
 bool HopperQueue::wait(uint64_t serial, device::Deadline deadline) {
@@ -146,7 +148,8 @@ bool HopperQueue::wait(uint64_t serial, device::Deadline deadline) {
     if (now - start < kSpinTime) {
       std::this_thread::yield();
     } else {
-      std::this_thread::sleep_for(std::min<device::Clock::duration>((now - start) / kSleepDivisor, kLongestSleep));
+      std::this_thread::sleep_for(
+          std::min<device::Clock::duration>((now - start) / kSleepDivisor, kLongestSleep));
     }
   }
   return true;
