@@ -135,7 +135,8 @@ bool to_integer(Warp& warp, const Decoded& instruction) {
   const unsigned bits = 32 * instruction.operands[0].size;
   const bool is_signed = instruction.modifiers.has(Flag::to_signed);
   return map_lanes<1>(warp, instruction, [&](U64 source) -> U64 {
-    const double value = instruction.operands[1].size == 2 ? wide(source) : single(source);
+    double value = instruction.operands[1].size == 2 ? wide(source) : single(source);
+    if (instruction.opcode == Opcode::f2i) value = to_integral(instruction.modifiers, value);
     const U64 top = U64{1} << (bits - 1);
     if (std::isnan(value)) return instruction.opcode == Opcode::f2i ? 0 : top;
     if (value >= std::ldexp(1, static_cast<int>(bits - is_signed))) return low_mask(bits - is_signed);

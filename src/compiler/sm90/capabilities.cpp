@@ -86,10 +86,11 @@ bool is_native(const ir::Operation& op, Scalar result, Scalar source) {
     case Op::ffloor:
     case Op::fceil:
     case Op::ftrunc:
-    case Op::fround_even: return is_f32_or_f64(source);
+    case Op::fround_even:
     case Op::frcp:
     case Op::frsq:
-    case Op::fsqrt:
+    case Op::fsqrt: return is_f32_or_f64(source);
+    case Op::fdiv: return source == Scalar::f64;
     case Op::fexp2:
     case Op::flog2:
     case Op::fsin:

@@ -63,9 +63,11 @@ uint32_t schedule(backend::Function& function, const Occupancy& occupancy) {
   limits[kGprs] = occupancy.most_registers() - kReservedGprs;
   backend::schedule(function, limits);
   const uint32_t demand = demand_for_gprs(function);
-  limits[kGprs] = register_budget(occupancy, demand + std::max(room_for_loads(function), demand / 2)) - kGaps;
+  const uint32_t budget = register_budget(occupancy, demand + std::max(room_for_loads(function), demand / 2));
+  limits[kGprs] = budget - std::max(kGaps, budget / 12);
   backend::hide_latency(function, limits);
-  return register_budget(occupancy, demand_for_gprs(function) + kGaps);
+  const uint32_t scheduled = demand_for_gprs(function);
+  return register_budget(occupancy, scheduled + std::max(kGaps, scheduled / 12));
 }
 
 backend::Allocation allocate(const Compilation& c, backend::Function& function) {
@@ -135,6 +137,7 @@ uint32_t barriers_used(const Program& program) {
 
 void emit(Compilation& c, Kernel& kernel) {
   bool changed = c.run("lower-limits", lower_limits);
+  changed |= c.run("refine-doubles", refine_doubles);
   changed |= c.run("combine-atomics", combine_atomics);
   changed |= c.run("predicate-branches", predicate_branches);
   changed |= c.run("rotate-loops", opt::rotate_loops);

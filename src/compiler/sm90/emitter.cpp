@@ -92,6 +92,11 @@ backend::Instruction& Emitter::place(Opcode opcode, std::span<const Source> sour
       operands[i] = file == backend::kNoFile ? source : to_file(source, file);
     }
   }
+  for (unsigned i = row.result_count; row.unit == Unit::fp64 && i < row.operand_count(); ++i) {
+    for (unsigned first = row.result_count; first < i && operands[i].values().size() > 1; ++first) {
+      if (std::ranges::equal(operands[first].values(), operands[i].values())) operands[i] = same_as(first - row.result_count, operands[i].modifiers);
+    }
+  }
   const std::span<const Source> all(operands.data(), row.operand_count());
   return builder.emit(machine_opcode(opcode), all.first(row.result_count), all.subspan(row.result_count),
                       modifiers.raw());

@@ -266,9 +266,9 @@ alu("f2f_64", "slow", 0x110, ["F2F", TO_FLOAT, FROM_FLOAT, ROUND], [TO_FLOAT_D],
 alu("frnd", "slow", 0x107 | bits(75, 2) | bits(84, 2), ["FRND", TO_INTEGRAL], [D], "b", [F32])
 alu("frnd_64", "slow", 0x113 | bits(75, 3) | bits(84, 3), ["FRND.F64", TO_INTEGRAL], [D64], "b", [F64])
 
-F2I = bits(77, 1) | bits(78, 3)
+F2I = 0x105 | bits(77, 1) | bits(75, 2) | bits(84, 2)
 TO_INT32, TO_INT64 = flag("to_signed", 72, "", ".U32"), flag("to_signed", 72, ".S64", ".U64")
-alu("f2i", "slow", 0x105 | F2I | bits(75, 2) | bits(84, 2), ["F2I", TO_INT32, ".TRUNC.NTZ"], [D], "b", [F32])
+alu("f2i", "slow", F2I, ["F2I", TO_INT32, TO_INTEGRAL, ".NTZ"], [D], "b", [F32])
 F2I_64 = 0x111 | bits(78, 3)
 alu("f2i_from_64", "slow", F2I_64 | bits(75, 2) | bits(84, 3), ["F2I", TO_INT32, ".F64.TRUNC"], [D], "b", [F64])
 alu("f2i_to_64", "slow", F2I_64 | bits(75, 3) | bits(84, 2), ["F2I", TO_INT64, ".TRUNC"], [D64], "b", [F32])

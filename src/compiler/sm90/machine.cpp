@@ -85,6 +85,14 @@ class Flattener {
     std::ranges::copy(operands, instruction.operands.begin());
   }
 
+  static Source resolved_source(const backend::Instruction& instruction, unsigned index) {
+    const Source& given = instruction.source(index);
+    if (given.kind != Source::Kind::none) return given;
+    Source first = instruction.source(static_cast<unsigned>(given.bits));
+    first.modifiers = given.modifiers;
+    return first;
+  }
+
   void add(const backend::Instruction& from) {
     if (from.opcode == backend::kJump || from.opcode == machine_opcode(Opcode::nop)) return;
     if (from.opcode == backend::kCopy) return copy(from.result(), from.source(0));
@@ -95,7 +103,7 @@ class Flattener {
     add(opcode, {}, Modifiers(from.modifiers));
     Instruction& to = program_.back();
     for (unsigned i = 0; i < row.operand_count(); ++i) {
-      to.operands[i] = physical(i < row.result_count ? from.result(i) : from.source(i - row.result_count));
+      to.operands[i] = physical(i < row.result_count ? from.result(i) : resolved_source(from, i - row.result_count));
       if (row.forms[0].slots[i].kind == Kind::barrier) to.operands[i].kind = Kind::barrier;
     }
     if (const Source* guard = from.guard()) to.guard = physical(*guard);

@@ -38,6 +38,13 @@ inline Source zeros(size_t width) {
   source.width = static_cast<uint8_t>(width);
   return source;
 }
+// The allocator would copy a tuple that an instruction reads twice, so the second read only refers to the first.
+inline Source same_as(unsigned source, uint16_t modifiers) {
+  Source reference;
+  reference.bits = source;
+  reference.modifiers = modifiers;
+  return reference;
+}
 inline Source truth(bool value) { return Source::physical(kPredicates, kPT, value ? 0 : kNegate); }
 inline bool is_immediate(const Source& source) { return source.kind == Source::Kind::immediate; }
 inline bool is_constant(const Source& source) { return source.kind == Source::Kind::constant; }

@@ -24,6 +24,7 @@ compiler_sources += files(
   'predicate_branches.cpp',
   'print.cpp',
   'reconvergence.cpp',
+  'refine_doubles.cpp',
   'scoreboards.cpp',
   'select_control.cpp',
   'select_float.cpp',

@@ -8,6 +8,9 @@ namespace tessera::sm90 {
 // Makes each access's limit part of its `enable`.
 bool lower_limits(ir::Shader& shader);
 
+// Spells out f64 division and roots. Afterwards frcp and frsq on f64 are only the hardware's estimates.
+bool refine_doubles(ir::Shader& shader);
+
 // Has one lane do the integer atomics that a whole warp aims at one address.
 bool combine_atomics(ir::Shader& shader);
 

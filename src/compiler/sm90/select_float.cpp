@@ -19,6 +19,8 @@ Source with_select(Source source, Select select) {
   return source;
 }
 
+bool is_arithmetic(Op op) { return op == Op::fadd || op == Op::fsub || op == Op::fmul || op == Op::ffma; }
+
 bool is_f8(Scalar type) { return type == Scalar::e4m3 || type == Scalar::e5m2; }
 
 // The instruction that rounds two floats to this type, the first into the upper half.
@@ -99,38 +101,52 @@ void Selector::select_sign(ir::Value instr) {
   define(instr, {high}, from.byte);
 }
 
+Source Selector::select_arithmetic(ir::Value instr, Modifiers modifiers) {
+  const Scalar type = instr->type.scalar;
+  auto arg = [&](unsigned index) { return float_source(instr->arg(index), index == 1 && instr->op == Op::fsub); };
+  auto by_type = [&](Opcode f16, Opcode f32, Opcode f64) { return type == Scalar::f16 ? f16 : type == Scalar::f32 ? f32 : f64; };
+  if (instr->op == Op::ffma) return e_.commuted(by_type(Opcode::hfma2, Opcode::ffma, Opcode::dfma), {arg(0), arg(1), arg(2)}, modifiers);
+  const Opcode opcode = instr->op == Op::fmul ? by_type(Opcode::hmul2, Opcode::fmul, Opcode::dmul) : by_type(Opcode::hadd2, Opcode::fadd, Opcode::dadd);
+  return e_.commuted(opcode, {arg(0), arg(1)}, modifiers);
+}
+
+// Any arithmetic can clamp its result to [0, 1], with a NaN giving 0.
+Source Selector::select_float_extremum(ir::Value instr) {
+  const ir::Value inner = instr->arg(0);
+  const bool saturates = instr->op == Op::fmin && instr->type == Scalar::f32 && instr->arg(1)->is_constant() &&
+                         instr->arg(1)->float_value() == 1 && inner->op == Op::fmax && inner->arg(1)->equals(0);
+  if (!saturates) {
+    return e_.commuted(instr->type.scalar == Scalar::f16 ? Opcode::hmnmx2 : Opcode::fmnmx,
+                       {float_source(inner), float_source(instr->arg(1)), truth(instr->op == Op::fmin)});
+  }
+  const ir::Value value = inner->arg(0);
+  if (is_arithmetic(value->op) && absorbs(inner, value, value->op)) return select_arithmetic(value, Flag::saturate);
+  return e_.commuted(Opcode::fadd, {float_source(value), immediate(0)}, Flag::saturate);
+}
+
 bool Selector::select_float(ir::Value instr) {
   const Scalar type = instr->type.scalar;
   auto arg = [&](unsigned index) { return float_source(instr->arg(index)); };
-  auto by_type = [&](Opcode f16, Opcode f32, Opcode f64) {
-    return type == Scalar::f16 ? f16 : type == Scalar::f32 ? f32 : f64;
-  };
   auto done = [&](const Source& result) {
     define(instr, result);
     return true;
   };
-  switch (instr->op) {
-    case Op::fneg:
-    case Op::fabs: select_sign(instr); return true;
-    case Op::fadd:
-    case Op::fsub:
-      return done(e_.commuted(by_type(Opcode::hadd2, Opcode::fadd, Opcode::dadd),
-                              {arg(0), float_source(instr->arg(1), instr->op == Op::fsub)}));
-    case Op::fmul:
-      return done(e_.commuted(by_type(Opcode::hmul2, Opcode::fmul, Opcode::dmul), {arg(0), arg(1)}));
-    case Op::ffma:
-      return done(e_.commuted(by_type(Opcode::hfma2, Opcode::ffma, Opcode::dfma), {arg(0), arg(1), arg(2)}));
-    case Op::fmin:
-    case Op::fmax:
-      return done(e_.commuted(type == Scalar::f16 ? Opcode::hmnmx2 : Opcode::fmnmx,
-                              {arg(0), arg(1), truth(instr->op == Op::fmin)}));
-    default: break;
+  if (is_arithmetic(instr->op)) return done(select_arithmetic(instr, {}));
+  if (instr->op == Op::fmin || instr->op == Op::fmax) return done(select_float_extremum(instr));
+  if (instr->op == Op::fneg || instr->op == Op::fabs) {
+    select_sign(instr);
+    return true;
   }
   if (const std::optional<Integral> rounding = rounding_of(instr->op)) {
     return done(e_.op(type == Scalar::f64 ? Opcode::frnd_64 : Opcode::frnd, {arg(0)}, *rounding));
   }
   const std::optional<Function> function = function_of(instr->op);
   if (!function) return false;
+  if (type == Scalar::f64) {
+    const Function estimate = *function == Function::rcp ? Function::rcp64h : Function::rsq64h;
+    define(instr, {immediate(0), e_.op(Opcode::mufu, {words(instr->arg(0))[1]}, estimate)});
+    return true;
+  }
   Source x = arg(0);
   if (*function == Function::sin || *function == Function::cos) {
     // The unit takes whole turns.
@@ -161,6 +177,18 @@ Source Selector::convert_float(ir::Value instr) {
   if (from == Scalar::f16) return e_.op(Opcode::hadd2_f32, {float_source(value)});
   const Bytes bytes = bytes_of(value);
   return gather({Byte{immediate(0)}, Byte{immediate(0)}, bytes[0], bytes[1]});
+}
+
+Source Selector::convert_to_integer(ir::Value instr) {
+  const ir::Value value = instr->arg(0);
+  const bool from_wide = value->type == Scalar::f64, to_wide = instr->type == Scalar::i64;
+  const Modifiers sign(Flag::to_signed, instr->op == Op::f2i);
+  if (from_wide || to_wide) {
+    const Opcode opcode = !to_wide ? Opcode::f2i_from_64 : from_wide ? Opcode::f2i_64 : Opcode::f2i_to_64;
+    return e_.op(opcode, {float_source(value)}, sign);
+  }
+  const std::optional<Integral> rounding = rounding_of(value->op);
+  return e_.op(Opcode::f2i, {float_source(rounding ? value->arg(0) : value)}, sign | rounding.value_or(Integral::trunc));
 }
 
 bool Selector::select_conversion(ir::Value instr) {
@@ -194,13 +222,7 @@ bool Selector::select_conversion(ir::Value instr) {
       return true;
     }
     case Op::f2i:
-    case Op::f2u: {
-      constexpr Opcode kOpcodes[2][2] = {{Opcode::f2i, Opcode::f2i_to_64},
-                                         {Opcode::f2i_from_64, Opcode::f2i_64}};
-      define(instr, e_.op(kOpcodes[from == Scalar::f64][to == Scalar::i64], {float_source(value)},
-                          Modifiers(Flag::to_signed, instr->op == Op::f2i)));
-      return true;
-    }
+    case Op::f2u: define(instr, convert_to_integer(instr)); return true;
     default: return false;
   }
   define(instr, convert_float(instr));

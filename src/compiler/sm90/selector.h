@@ -109,6 +109,9 @@ class Selector {
   // select_float.cpp
   bool select_float(ir::Value instr);
   bool select_conversion(ir::Value instr);
+  Source select_arithmetic(ir::Value instr, Modifiers modifiers);
+  Source select_float_extremum(ir::Value instr);
+  Source convert_to_integer(ir::Value instr);
   Source float_source(ir::Value value, bool negate = false);
   Source half_source(ir::Value value);
   void select_sign(ir::Value instr);
