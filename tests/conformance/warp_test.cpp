@@ -1,5 +1,8 @@
 // Cases that lean on how a GPU shares one instruction stream, and its scalar registers, among invocations.
 #include <algorithm>
+#include <bit>
+#include <cmath>
+#include <limits>
 #include <numeric>
 
 #include "conformance/harness.h"
@@ -70,6 +73,49 @@ CASE("compute.warp.twenty_divergent_levels") {
              "values[ID] += 10000; }"),
       {values});
   expect_equal(values, expected);
+}
+
+CASE("compute.warp.double_division_and_roots") {
+  constexpr double kInfinity = std::numeric_limits<double>::infinity();
+  std::vector<double> operands = random_values<double>(8, 0, 1000), quotients(256), roots(32),
+                      expected_quotients, expected_roots;
+  operands.insert(operands.end(), {0, 1, 3, 0x1.8p-1000, 0x1.4p-500, 0x1.cp1022, kInfinity, -7});
+  for (const double x : operands) {
+    for (const double y : operands) expected_quotients.push_back(x / y);
+    expected_roots.insert(expected_roots.end(), {std::sqrt(x), 1 / std::sqrt(x)});
+  }
+  run(R"(layout(local_size_x = 256) in;
+         BUFFER(0, double, operands);
+         BUFFER(1, double, quotients);
+         BUFFER(2, dvec2, roots);
+         void main() {
+           quotients[ID] = operands[ID / 16] / operands[ID % 16];
+           if (ID < 16) roots[ID] = dvec2(sqrt(operands[ID]), inversesqrt(operands[ID]));
+         })",
+      {operands, quotients, roots});
+  expect_near(quotients, expected_quotients, 0x1p-1022, 0x1p-52);
+  expect_near(roots, expected_roots, 0, 0x1p-51);
+}
+
+CASE("compute.warp.patterns_of_one_instruction") {
+  const std::vector<float> x = random_values<float>(64, -3, 3);
+  std::vector<uint32_t> results(size_t{64} * 4), expected;
+  for (const float value : x) {
+    expected.insert(expected.end(), {std::rotl(std::bit_cast<uint32_t>(value), 7),
+                                     std::bit_cast<uint32_t>(std::clamp(value + 0.5f, 0.0f, 1.0f)),
+                                     static_cast<uint32_t>(static_cast<int32_t>(std::floor(value))),
+                                     static_cast<uint32_t>(static_cast<int32_t>(std::ceil(value)))});
+  }
+  run(R"(layout(local_size_x = 64) in;
+         BUFFER(0, float, x);
+         BUFFER(1, uvec4, results);
+         void main() {
+           uint bits = floatBitsToUint(x[ID]);
+           results[ID] = uvec4(bits << 7 | bits >> 25, floatBitsToUint(clamp(x[ID] + 0.5, 0, 1)),
+                               int(floor(x[ID])), int(ceil(x[ID])));
+         })",
+      {x, results});
+  expect_equal(results, expected);
 }
 
 }  // namespace

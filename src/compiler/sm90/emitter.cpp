@@ -16,7 +16,6 @@ using SourceArray = std::array<Source, Instruction::kMaxOperands>;
 bool is_predicate(backend::File file) { return file == kPredicates || file == kUpredicates; }
 bool is_predicate(const Source& source) { return source.is_register() && is_predicate(source.file()); }
 
-
 Source with_modifiers(Source source, uint16_t modifiers) {
   source.modifiers = modifiers;
   return source;
@@ -94,7 +93,8 @@ backend::Instruction& Emitter::place(Opcode opcode, std::span<const Source> sour
   }
   for (unsigned i = row.result_count; row.unit == Unit::fp64 && i < row.operand_count(); ++i) {
     for (unsigned first = row.result_count; first < i && operands[i].values().size() > 1; ++first) {
-      if (std::ranges::equal(operands[first].values(), operands[i].values())) operands[i] = same_as(first - row.result_count, operands[i].modifiers);
+      if (std::ranges::equal(operands[first].values(), operands[i].values()))
+        operands[i] = same_as(first - row.result_count, operands[i].modifiers);
     }
   }
   const std::span<const Source> all(operands.data(), row.operand_count());

@@ -56,7 +56,8 @@ class Flattener {
   Program run(const backend::Function& function, uint32_t stack_size) {
     if (stack_size != 0) {
       add(Opcode::uldc, {stack_pointer(), Operand::of(Kind::constant, kStackPointerOffset)}, Access::b32);
-      add(Opcode::uiadd3, {stack_pointer(), stack_pointer(), Operand::immediate(-stack_size), zero(Kind::ugpr)});
+      add(Opcode::uiadd3,
+          {stack_pointer(), stack_pointer(), Operand::immediate(-stack_size), zero(Kind::ugpr)});
     }
     std::vector<uint32_t> starts;
     for (size_t i = 0; i < function.blocks.size(); ++i) {
@@ -103,7 +104,8 @@ class Flattener {
     add(opcode, {}, Modifiers(from.modifiers));
     Instruction& to = program_.back();
     for (unsigned i = 0; i < row.operand_count(); ++i) {
-      to.operands[i] = physical(i < row.result_count ? from.result(i) : resolved_source(from, i - row.result_count));
+      to.operands[i] =
+          physical(i < row.result_count ? from.result(i) : resolved_source(from, i - row.result_count));
       if (row.forms[0].slots[i].kind == Kind::barrier) to.operands[i].kind = Kind::barrier;
     }
     if (const Source* guard = from.guard()) to.guard = physical(*guard);
@@ -128,9 +130,7 @@ class Flattener {
     if (otherwise != next) add(Opcode::bra, {Operand::immediate(otherwise->index)});
   }
 
-  Operand spill_offset(const Source& slot) const {
-    return Operand::immediate(variables_ + 4 * slot.reg);
-  }
+  Operand spill_offset(const Source& slot) const { return Operand::immediate(variables_ + 4 * slot.reg); }
 
   void copy(const Source& result, const Source& source) {
     const Operand no_index = zero(Kind::gpr);

@@ -38,7 +38,8 @@ inline Source zeros(size_t width) {
   source.width = static_cast<uint8_t>(width);
   return source;
 }
-// The allocator would copy a tuple that an instruction reads twice, so the second read only refers to the first.
+// The allocator would copy a tuple that an instruction reads twice, so the second read only refers to the
+// first.
 inline Source same_as(unsigned source, uint16_t modifiers) {
   Source reference;
   reference.bits = source;

@@ -59,7 +59,12 @@ class Pairer {
 
   void visit(Region& region) {
     std::multimap<Key, Instr*> waiting;
+    Instr* last_rounded = nullptr;
     for (Instr* instr : region) {
+      if (is_rounded(instr) && instr->type == Scalar::f16) {
+        if (Instr* low = std::exchange(last_rounded, instr); low && low->parent) pair_rounded(low, instr);
+        continue;
+      }
       for (Region& inner : instr->regions()) visit(inner);
       if (instr->op == Op::loop) pair_parameters(instr);
       if (instr->op == Op::pack_word && instr->arg(0)->op == Op::vec) pair_backwards(instr);
@@ -121,6 +126,21 @@ class Pairer {
     low->replace_with(halves[0]);
     high->replace_with(halves[1]);
     return changed_ = true;
+  }
+
+  // Neighbours in a vector of f32 are rounded into one word, from which pairing spreads.
+  void pair_rounded(Instr* low, Instr* high) {
+    const Instr *first = low->arg(0), *second = high->arg(0);
+    if (first->op != Op::extract || second->op != Op::extract || first->arg(0) != second->arg(0)) return;
+    if (first->index() % 2 != 0 || second->index() != first->index() + 1 || low->mode != high->mode) return;
+    b_.stand_in_for(low);
+    const Value rounded[] = {b_.f2f(Scalar::f16, low->arg(0)),
+                             b_.f2f(Scalar::f16, b_.extract(first->arg(0), second->index()))};
+    const Value both = b_.unpack_word(Type(Scalar::f16, 2), b_.pack_word(b_.vec({rounded[0], rounded[1]})));
+    const Value halves[] = {b_.extract(both, 0), b_.extract(both, 1)};
+    low->replace_with(halves[0]);
+    high->replace_with(halves[1]);
+    changed_ = true;
   }
 
   // Halves that are computed apart only to be packed are computed together, as far back as their ops agree.

@@ -13,11 +13,14 @@ constexpr double kTiny = 0x1p-900, kHuge = 0x1p900, kRootScale = 0x1p64, kScale 
 
 Value number(Builder& b, double value) { return b.literal(Scalar::f64, value); }
 
-Value unless_nan(Builder& b, Value refined, Value estimate) { return b.select(b.feq(refined, refined), refined, estimate); }
+Value unless_nan(Builder& b, Value refined, Value estimate) {
+  return b.select(b.feq(refined, refined), refined, estimate);
+}
 
 Value divide(Builder& b, Value dividend, Value divisor) {
   const Value size = b.fabs(divisor);
-  const Value scale = b.select(b.flt(size, kTiny), number(b, kScale), b.select(b.fge(size, kHuge), number(b, 1 / kScale), number(b, 1)));
+  const Value scale = b.select(b.flt(size, kTiny), number(b, kScale),
+                               b.select(b.fge(size, kHuge), number(b, 1 / kScale), number(b, 1)));
   const Value x = b.fmul(dividend, scale), y = b.fmul(divisor, scale);
   const Value estimate = b.frcp(y), error = b.ffma(b.fneg(y), estimate, 1.0);
   const Value rough = b.ffma(estimate, b.ffma(error, error, error), estimate);

@@ -103,24 +103,33 @@ void Selector::select_sign(ir::Value instr) {
 
 Source Selector::select_arithmetic(ir::Value instr, Modifiers modifiers) {
   const Scalar type = instr->type.scalar;
-  auto arg = [&](unsigned index) { return float_source(instr->arg(index), index == 1 && instr->op == Op::fsub); };
-  auto by_type = [&](Opcode f16, Opcode f32, Opcode f64) { return type == Scalar::f16 ? f16 : type == Scalar::f32 ? f32 : f64; };
-  if (instr->op == Op::ffma) return e_.commuted(by_type(Opcode::hfma2, Opcode::ffma, Opcode::dfma), {arg(0), arg(1), arg(2)}, modifiers);
-  const Opcode opcode = instr->op == Op::fmul ? by_type(Opcode::hmul2, Opcode::fmul, Opcode::dmul) : by_type(Opcode::hadd2, Opcode::fadd, Opcode::dadd);
+  auto arg = [&](unsigned index) {
+    return float_source(instr->arg(index), index == 1 && instr->op == Op::fsub);
+  };
+  auto by_type = [&](Opcode f16, Opcode f32, Opcode f64) {
+    return type == Scalar::f16 ? f16 : type == Scalar::f32 ? f32 : f64;
+  };
+  if (instr->op == Op::ffma)
+    return e_.commuted(by_type(Opcode::hfma2, Opcode::ffma, Opcode::dfma), {arg(0), arg(1), arg(2)},
+                       modifiers);
+  const Opcode opcode = instr->op == Op::fmul ? by_type(Opcode::hmul2, Opcode::fmul, Opcode::dmul)
+                                              : by_type(Opcode::hadd2, Opcode::fadd, Opcode::dadd);
   return e_.commuted(opcode, {arg(0), arg(1)}, modifiers);
 }
 
 // Any arithmetic can clamp its result to [0, 1], with a NaN giving 0.
 Source Selector::select_float_extremum(ir::Value instr) {
   const ir::Value inner = instr->arg(0);
-  const bool saturates = instr->op == Op::fmin && instr->type == Scalar::f32 && instr->arg(1)->is_constant() &&
-                         instr->arg(1)->float_value() == 1 && inner->op == Op::fmax && inner->arg(1)->equals(0);
+  const bool saturates = instr->op == Op::fmin && instr->type == Scalar::f32 &&
+                         instr->arg(1)->is_constant() && instr->arg(1)->float_value() == 1 &&
+                         inner->op == Op::fmax && inner->arg(1)->equals(0);
   if (!saturates) {
     return e_.commuted(instr->type.scalar == Scalar::f16 ? Opcode::hmnmx2 : Opcode::fmnmx,
                        {float_source(inner), float_source(instr->arg(1)), truth(instr->op == Op::fmin)});
   }
   const ir::Value value = inner->arg(0);
-  if (is_arithmetic(value->op) && absorbs(inner, value, value->op)) return select_arithmetic(value, Flag::saturate);
+  if (is_arithmetic(value->op) && absorbs(inner, value, value->op))
+    return select_arithmetic(value, Flag::saturate);
   return e_.commuted(Opcode::fadd, {float_source(value), immediate(0)}, Flag::saturate);
 }
 
@@ -188,7 +197,8 @@ Source Selector::convert_to_integer(ir::Value instr) {
     return e_.op(opcode, {float_source(value)}, sign);
   }
   const std::optional<Integral> rounding = rounding_of(value->op);
-  return e_.op(Opcode::f2i, {float_source(rounding ? value->arg(0) : value)}, sign | rounding.value_or(Integral::trunc));
+  return e_.op(Opcode::f2i, {float_source(rounding ? value->arg(0) : value)},
+               sign | rounding.value_or(Integral::trunc));
 }
 
 bool Selector::select_conversion(ir::Value instr) {

@@ -31,8 +31,11 @@ std::optional<Funnel> as_funnel(const ir::Instr* instr) {
   if (funnel.left->op != Op::ishl) std::swap(funnel.left, funnel.right);
   if (funnel.left->op != Op::ishl || funnel.right->op != Op::ushr) return {};
   const ir::Instr *up = funnel.left->arg(1), *down = funnel.right->arg(1);
-  auto completes = [](const ir::Instr* a, const ir::Instr* b) { return a->op == Op::isub && a->arg(0)->equals(32) && a->arg(1) == b; };
-  const bool adds_up = up->is_constant() && down->is_constant() ? up->bits() + down->bits() == 32 : completes(up, down) || completes(down, up);
+  auto completes = [](const ir::Instr* a, const ir::Instr* b) {
+    return a->op == Op::isub && a->arg(0)->equals(32) && a->arg(1) == b;
+  };
+  const bool adds_up = up->is_constant() && down->is_constant() ? up->bits() + down->bits() == 32
+                                                                : completes(up, down) || completes(down, up);
   return adds_up ? std::optional(funnel) : std::nullopt;
 }
 
@@ -82,7 +85,8 @@ Selector::LogicTree Selector::logic_tree(ir::Value instr) {
   tree.expand(0);
   for (unsigned index = 0, operations = 1; index < tree.count && operations < kMaxOperations;) {
     const ir::Value leaf = tree.values[index];
-    if (is_logic(leaf) && !as_funnel(leaf) && (leaf->op == Op::inot || absorbs(instr, leaf, leaf->op)) && tree.expand(index)) {
+    if (is_logic(leaf) && !as_funnel(leaf) && (leaf->op == Op::inot || absorbs(instr, leaf, leaf->op)) &&
+        tree.expand(index)) {
       ++operations;
     } else {
       ++index;
@@ -103,7 +107,8 @@ void Selector::select_logic(ir::Value instr) {
     }
   } else if (const std::optional<Funnel> funnel = as_funnel(instr)) {
     // The count that is not a difference needs no instruction.
-    const bool right = funnel->left->arg(1)->op == Op::isub && funnel->left->arg(1)->arg(1) == funnel->right->arg(1);
+    const bool right =
+        funnel->left->arg(1)->op == Op::isub && funnel->left->arg(1)->arg(1) == funnel->right->arg(1);
     const Source count = word((right ? funnel->right : funnel->left)->arg(1));
     return define(instr, e_.op(Opcode::shf, {word(funnel->right->arg(0)), count, word(funnel->left->arg(0))},
                                ShiftType::u32 | Flag::wrap | (right ? Flag::right : Flag::high)));
