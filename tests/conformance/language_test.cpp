@@ -143,10 +143,12 @@ CASE("language.constants.tables") {
                            changed[x % 6] = 50;
                            uvec2 copy[700] = kTable;
                            copy[x].y = 9;
-                           return kTable[x * 11].x + changed[2] + copy[5].y + (kFlags[x % 5] ? 1000 : 0);
+                           uint sum = 0;
+                           for (int i = 3; i < 6; ++i) sum += kTable[i].x - kTable[i].y;
+                           return sum + kTable[x * 11].x + changed[2] + copy[5].y + (kFlags[x % 5] ? 1000 : 0);
                          })"),
                   [](uint32_t x) {
-                    return 121 * x * x + (x % 6 == 2 ? 50 : 3) + (x == 5 ? 9 : 5) +
+                    return 38 + 121 * x * x + (x % 6 == 2 ? 50 : 3) + (x == 5 ? 9 : 5) +
                            (x % 5 % 3 == 0 ? 1000 : 0);
                   });
 }

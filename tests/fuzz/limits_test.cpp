@@ -241,6 +241,12 @@ TEST(Malformed, TheMessageNamesTheInstruction) {
                  {"DenormFlushToZero", "not supported"});
 }
 
+// glslang writes this with -gVS.
+TEST(Malformed, DebugInformationMayFollowABlocksEnd) {
+  expect_compiled(assemble(R"(%debug = OpExtInstImport "NonSemantic.Shader.DebugInfo.100")",
+                           "OpBranch %next\n%none = OpExtInst %void %debug DebugNoScope\n%next = OpLabel"));
+}
+
 TEST(Malformed, EveryTruncationIsRefused) {
   const std::vector<uint32_t> words = assemble("", "OpStore %out %id");
   for (auto end = words.begin(); end != words.end(); ++end)

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <array>
 #include <bit>
+#include <cstring>
 #include <utility>
 
 #include "compiler/ir/walk.h"
@@ -147,6 +148,7 @@ class Simplifier {
         return whole->op == Op::vec || whole->is_undef() ? b_.extract(whole, instr->index()) : nullptr;
       }
       case Op::load:
+        if (instr->arg(Role::base)->op == Op::constant_base) return table_entry(instr);
         if (!instr->arg(Role::enable)->equals(0) || instr->type.is_cmat()) return nullptr;
         b_.stand_in_for(instr);
         return b_.splat(b_.constant(instr->type.scalar, 0), instr->type.rows);
@@ -155,6 +157,24 @@ class Simplifier {
                                                                                           : nullptr;
       default: return nullptr;
     }
+  }
+
+  // Unrolling makes many indices into constant tables known.
+  Value table_entry(Instr* load) {
+    const auto [base, offset, limit, enable] = load->address();
+    if (!offset->is_constant() || !limit->is_constant() || !enable->equals(1)) return nullptr;
+    const uint64_t end = offset->bits() + load->type.bytes();
+    if (end > limit->bits() || base->byte_offset() + end > shader_.constant_data.size()) return nullptr;
+    const std::byte* entry = &shader_.constant_data[base->byte_offset() + offset->bits()];
+    const unsigned size = byte_size(load->type.scalar);
+    Values components;
+    for (unsigned i = 0; i < load->type.rows; ++i, entry += size) {
+      uint64_t bits = 0;
+      std::memcpy(&bits, entry, size);
+      components.push_back(b_.constant(load->type.scalar, bits));
+    }
+    b_.stand_in_for(load);
+    return b_.vec(components);
   }
 
   Value simplified_alu(Instr* instr) {

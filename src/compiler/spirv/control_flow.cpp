@@ -95,7 +95,7 @@ class Structurer {
         current = &blocks_[in.result];
         current->label = in;
       } else if (current == nullptr) {
-        in.require(in.opcode == spv::OpLine || in.opcode == spv::OpNoLine, "it stands outside a block");
+        in.require(r_.module.is_annotation(in), "it stands outside a block");
       } else if (in.opcode == spv::OpLoopMerge || in.opcode == spv::OpSelectionMerge) {
         current->merge = in;
       } else if (in.opcode == spv::OpPhi) {
@@ -311,7 +311,8 @@ class Structurer {
     switch (r.in.opcode) {
       case spv::OpPhi: return r.define(load(r, r.result_type(), phi_variable()));
       case spv::OpFunctionCall: return read_call(r);
-      case spv::OpExtInst: return read_extended(r);
+      case spv::OpExtInst:
+      case spv::OpExtInstWithForwardRefsKHR: return read_extended(r);
       case spv::OpLine:
       case spv::OpNoLine: return r.set_line(r.in);
       case spv::OpLoopMerge:

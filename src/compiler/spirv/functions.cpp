@@ -36,10 +36,8 @@ void read_instance(Reader& r, uint32_t index) {
   uint32_t count = 0;
   for (r.start(r.module.after(r.in)); r.in.opcode != spv::OpLabel; r.start(r.module.after(r.in))) {
     r.require(r.in.opcode != spv::OpFunctionEnd, "the function has no body");
-    if (r.in.opcode == spv::OpLine || r.in.opcode == spv::OpNoLine) {
-      r.set_line(r.in);
-      continue;
-    }
+    if (r.in.opcode == spv::OpLine) r.set_line(r.in);
+    if (r.module.is_annotation(r.in)) continue;
     r.require(r.in.opcode == spv::OpFunctionParameter && count < type.count, "a label should stand here");
     const Type& parameter = *type.members[count].type;
     r.define(Object{&parameter, r.copy(params.first(parameter.leaves)), instance.places[count++]});

@@ -335,17 +335,16 @@ void read_printf(Reader& r) {
 }  // namespace
 
 void read_extended(Reader& r) {
-  const std::string set = r.module.definition(r.in[0], r.in, spv::OpExtInstImport).string(0);
+  const std::string_view set = r.module.instruction_set(r.in);
   const uint32_t instruction = r.in[1];
-  r.spend(set.size() / 4);
+
   if (set == "GLSL.std.450") return read_glsl(r, instruction);
   if (set == "NonSemantic.DebugPrintf" && instruction == NonSemanticDebugPrintfDebugPrintf)
     return read_printf(r);
   if (set == "NonSemantic.Shader.DebugInfo.100" && instruction == NonSemanticShaderDebugInfo100DebugLine) {
     return r.set_line(r.in);
   }
-  if (!set.starts_with("NonSemantic."))
-    r.in.fail(concat("the instruction set \"", set, "\" is not supported"));
+  if (!r.module.is_annotation(r.in)) r.in.fail(concat("the instruction set \"", set, "\" is not supported"));
 }
 
 }  // namespace tessera::spirv

@@ -116,6 +116,7 @@ void Module::record(const Instruction& in) {
   }
   switch (in.opcode) {
     case spv::OpMemberName: member_names_[in[0]] = in.position; return;
+    case spv::OpExtInstImport: instruction_sets_[in.result] = in.string(0); return;
     case spv::OpName: names_[in[0]] = in.position; return;
     case spv::OpDecorate: return decorations_for(in, in[0]).add(in[1], in.size() > 2 ? in[2] : 0);
     case spv::OpMemberDecorate:
@@ -139,6 +140,18 @@ Instruction Module::definition(Id id, const Instruction& user, uint32_t opcode) 
     user.fail(concat('%', id, " is not an ", opcode_info(opcode).name));
   }
   return found;
+}
+
+bool Module::is_annotation(const Instruction& in) const {
+  if (in.opcode != spv::OpExtInst && in.opcode != spv::OpExtInstWithForwardRefsKHR) {
+    return in.opcode == spv::OpLine || in.opcode == spv::OpNoLine;
+  }
+  return instruction_set(in).starts_with("NonSemantic.");
+}
+
+std::string_view Module::instruction_set(const Instruction& extended) const {
+  definition(extended[0], extended, spv::OpExtInstImport);
+  return instruction_sets_.at(extended[0]);
 }
 
 Decorations& Module::decorations_for(const Instruction& user, Id id, uint32_t member) {

@@ -69,6 +69,10 @@ class Module {
   // Fails `user` if nothing defines the id, or, given an opcode, if another kind of instruction does.
   Instruction definition(Id id, const Instruction& user, uint32_t opcode = spv::OpNop) const;
 
+  // Whether it is a line or a non-semantic instruction, which compilers put almost anywhere.
+  bool is_annotation(const Instruction& instruction) const;
+  std::string_view instruction_set(const Instruction& extended) const;
+
   const Decorations& decorations(Id id, uint32_t member = kWhole) const;
   // From OpName, or empty.
   std::string name(Id id) const;
@@ -89,6 +93,7 @@ class Module {
   std::vector<bool> decorated_;
   std::unordered_map<uint64_t, Decorations> decorations_;
   std::unordered_map<Id, uint32_t> names_, member_names_;
+  std::unordered_map<Id, std::string> instruction_sets_;
   Decorations none_;
 };
 

@@ -38,9 +38,7 @@ void read_declaration(Reader& r, Preamble& preamble) {
     case spv::OpExecutionModeId: return preamble.modes.push_back(in);
     case spv::OpExtInst:
     case spv::OpExtInstWithForwardRefsKHR:
-      return r.require(
-          r.module.definition(in[0], in, spv::OpExtInstImport).string(0).starts_with("NonSemantic."),
-          "it stands outside a function");
+      return r.require(r.module.is_annotation(in), "it stands outside a function");
     // What a shader needs is checked where it is used.
     case spv::OpCapability:
     case spv::OpExtension:
