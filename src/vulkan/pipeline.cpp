@@ -26,10 +26,19 @@ std::span<const uint32_t> stage_code(const VkPipelineShaderStageCreateInfo& stag
   return {info->pCode, info->codeSize / sizeof(uint32_t)};
 }
 
-bool asks_for_robust_buffers(const void* chain) {
-  const auto* info = find<VkPipelineRobustnessCreateInfo>(chain);
-  return info && std::max(info->storageBuffers, info->uniformBuffers) >=
-                     VK_PIPELINE_ROBUSTNESS_BUFFER_BEHAVIOR_ROBUST_BUFFER_ACCESS;
+// A stage's choice overrides the pipeline's, which overrides the device's. Null descriptors always need
+// checks.
+bool has_robust_buffers(const Device& device, const VkComputePipelineCreateInfo& pipeline) {
+  const auto* info = find<VkPipelineRobustnessCreateInfo>(pipeline.stage.pNext);
+  if (!info) info = find<VkPipelineRobustnessCreateInfo>(pipeline.pNext);
+  auto is_robust = [&](VkPipelineRobustnessBufferBehavior behavior) {
+    return behavior == VK_PIPELINE_ROBUSTNESS_BUFFER_BEHAVIOR_DEVICE_DEFAULT
+               ? device.features.has(Feature::robustBufferAccess)
+               : behavior != VK_PIPELINE_ROBUSTNESS_BUFFER_BEHAVIOR_DISABLED;
+  };
+  const VkPipelineRobustnessCreateInfo chosen = info ? *info : VkPipelineRobustnessCreateInfo{};
+  return is_robust(chosen.storageBuffers) || is_robust(chosen.uniformBuffers) ||
+         device.features.has(Feature::nullDescriptor);
 }
 
 void write_feedback(const void* chain, KernelOrigin origin, std::chrono::nanoseconds time) {
@@ -49,7 +58,7 @@ VkResult create_pipeline(Device& device, PipelineCache* cache, const VkComputePi
   const VkPipelineCreateFlags2 flags = create_flags(info);
   CompileOptions options =
       compile_options(device, info.stage.pName, info.stage.pSpecializationInfo, info.stage.pNext);
-  options.robust_buffers |= asks_for_robust_buffers(info.pNext) || asks_for_robust_buffers(info.stage.pNext);
+  options.robust_buffers = has_robust_buffers(device, info);
   options.dispatch_base = (flags & VK_PIPELINE_CREATE_DISPATCH_BASE_BIT) != 0;
   options.keep_text |= (flags & VK_PIPELINE_CREATE_CAPTURE_INTERNAL_REPRESENTATIONS_BIT_KHR) != 0;
   const bool may_compile = (flags & VK_PIPELINE_CREATE_FAIL_ON_PIPELINE_COMPILE_REQUIRED_BIT) == 0;

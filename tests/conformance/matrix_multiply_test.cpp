@@ -214,6 +214,8 @@ CASES {
   add_loop("large", {kWorkgroup256, {128, 256, 128}, {128, 256, 384}, kHalves, 4});
   add_loop("bytes", {kWorkgroup256, {128, 64, 32}, {100, 48, 336}, {kFe4m3, kFe4m3, kF32}, 2});
   add_loop("odd", {kWorkgroup128, {64, 32, 64}, {61, 30, 203}, kBytes, 2, 1});
+  for (const unsigned orders : {0, 3})
+    add_loop("padded", {kWorkgroup128, {192, 80, 96}, {192, 80, 384}, kHalfToFloat, orders});
   add_loop("whole", {kSubgroup, {32, 32, 16}, {32, 32, 80}, kHalfToFloat, 1});
   add_loop("odd", {kSubgroup, {16, 32, 32}, {13, 27, 75}, kBytes, 4, 1});
 

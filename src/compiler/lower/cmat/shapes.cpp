@@ -147,7 +147,8 @@ class Checker {
         });
   }
 
-  // Shaders convert through types that no multiply takes, so any element type of an offered size will do.
+  // Shaders convert through types that no multiply takes, and reduce to other sizes, so any element type
+  // and any multiple of an offered size will do.
   void matrix(ir::Type type) {
     if (!type.is_cmat() || std::ranges::find(accepted_, type) != accepted_.end()) return;
     if (std::max(type.rows, type.columns) > kMaxMatrixDimension) {
@@ -156,7 +157,8 @@ class Checker {
     const bool is_offered = type.scalar != Scalar::boolean && type.bits() <= 32;
     require_one(
         shapes_,
-        [&](const MatrixShape& shape) {
+        [&](MatrixShape shape) {
+          shape.flexible = true;
           const unsigned distance = type_distance(shader_, type, shape);
           return is_offered ? distance & ~kOtherType : distance;
         },

@@ -1,5 +1,7 @@
 // Plans the pipelines: where each factor comes from, which multiplies overlap, and how deep the ring is.
 #include <algorithm>
+#include <bit>
+#include <utility>
 
 #include "compiler/ir/walk.h"
 #include "compiler/lower/cmat/prepare.h"
@@ -34,8 +36,7 @@ bool is_step(const Instr* instr) {
 bool holds_step(const Instr* instr) { return ir::any_inside(instr, &is_step); }
 
 uint32_t factor_bytes(const Instr* muladd) {
-  return align_up(muladd->arg(0)->type.bytes(), kTileAlignment) +
-         align_up(muladd->arg(1)->type.bytes(), kTileAlignment);
+  return Tile::most_bytes(muladd->arg(0)->type) + Tile::most_bytes(muladd->arg(1)->type);
 }
 
 // What the shader's variables, and the lowering of its other matrix operations, leave.
@@ -52,14 +53,17 @@ void split_oversized_steps(ir::Shader& shader) {
   const uint32_t available = free_shared_memory(shader);
   ir::rewrite(shader, [&](ir::Builder& b, Instr* instr) -> Value {
     if (!is_step(instr) || factor_bytes(instr) <= available) return nullptr;
-    const uint32_t least = (instr->type.rows + instr->type.columns) * kDepthBytes,
-                   overhead = cmat::kExchangeBytes + 2 * kTileAlignment;
-    if (available < least + overhead) {
-      throw CompileError(concat("the shader's shared variables leave ", available,
-                                " bytes, too few to multiply into ", instr->type));
+    ir::Type left = instr->arg(0)->type, right = instr->arg(1)->type;
+    const uint32_t least = kDepthBytes * 8 / left.bits();
+    // The parts pass through registers, and are exchanged between warps.
+    while (Tile::most_bytes(left) + Tile::most_bytes(right) + cmat::kExchangeBytes > available) {
+      if (left.columns == least) {
+        throw CompileError(concat("the shader's shared variables leave ", available,
+                                  " bytes, too few to multiply into ", instr->type));
+      }
+      left.columns = right.rows = std::bit_floor(left.columns - 1U);
     }
-    return cmat::split_along_depth(
-        b, instr, (available - overhead) / least * kDepthBytes * 8 / instr->arg(0)->type.bits());
+    return cmat::split_along_depth(b, instr, left.columns);
   });
 }
 
@@ -149,7 +153,7 @@ class Planner {
   Factor plan_factor(Instr* muladd, Value matrix) {
     const ir::Type type = matrix->type;
     Instr* loop = invariant_loop(muladd, matrix->op == Op::cmat_construct ? matrix->arg(0) : matrix);
-    if (align_up(type.bytes(), kTileAlignment) > resident_room_) loop = nullptr;
+    if (Tile::most_bytes(type) > resident_room_) loop = nullptr;
     const bool from_memory = is_plain_load(matrix) && can_delay(matrix, loop ? loop : muladd);
     const ir::Major major =
         from_memory ? cmat::major_of(matrix).value_or(ir::Major::row) : Tile::along_depth(type);
@@ -266,14 +270,18 @@ class Planner {
   }
 
   // As many workgroups as the registers allow share a processor, so long as each keeps three slots.
+  // A loop that only loads and multiplies gains more from a fourth slot than from another workgroup.
   uint32_t slots_that_fit(const Pipeline& pipeline) const {
-    constexpr uint32_t kFewestSlots = 3, kMostWorkgroups = 4;
+    constexpr uint32_t kMostWorkgroups = 4;
+    const bool has_other_work = std::ranges::any_of(
+        pipeline.steps, [](const Step& step) { return step.factors[0].source < Source::loaded; });
+    const uint32_t fewest_slots = has_other_work ? 3 : 4;
     uint32_t registers = kWorkingRegisters;
     for (const Step& step : pipeline.steps)
       registers += is_step(step.muladd->arg(2)) ? 0 : words_of(step.muladd->type);
     const uint32_t others = kSharedPerProcessor - available_;
     const uint32_t by_registers = kRegistersPerProcessor / (registers * shader_.invocations());
-    const uint32_t by_memory = kSharedPerProcessor / (others + kFewestSlots * pipeline.slot_bytes);
+    const uint32_t by_memory = kSharedPerProcessor / (others + fewest_slots * pipeline.slot_bytes);
     const uint32_t workgroups = std::max(1U, std::min({by_registers, by_memory, kMostWorkgroups}));
     return std::min((kSharedPerProcessor / workgroups - others) / pipeline.slot_bytes, kMaxSlots);
   }

@@ -2,7 +2,6 @@
 #include "compiler/sm90/matrix/tile.h"
 
 #include <algorithm>
-#include <bit>
 #include <numeric>
 
 #include "compiler/sm90/instruction.h"
@@ -126,15 +125,14 @@ class Filler {
         b_.store(to, load_chunk(from), ir::Space::shared, kChunkBytes);
       }
     };
-    const uint32_t across = tile_.line_length() / chunk_length(), count = across * tile_.lines();
-    if (std::has_single_bit(across) || tile_.swizzle == kWidestSwizzle) {
-      Pieces(b_, tile_.lines(), tile_.line_length(), 1, chunk_length()).unrolled(copy);
-    } else {
-      // A grid would give each warp a few bytes of many lines. In plain order it touches few cache lines.
-      for (uint32_t first = 0; first < count; first += b_.shader.invocations()) {
-        Value index = b_.umin(b_.iadd(b_.local_invocation_index(), first), count - 1);
-        copy({b_.udiv(index, across), b_.imul(b_.umod(index, across), chunk_length())}, {});
-      }
+    // A partly filled panel is dealt out on its own, so that it does not narrow the grid for the others.
+    const uint32_t rest = tile_.line_length() % (tile_.swizzle / tile_.element_size()),
+                   whole = tile_.line_length() - rest;
+    if (whole != 0) Pieces(b_, tile_.lines(), whole, 1, chunk_length()).unrolled(copy);
+    if (rest != 0) {
+      Pieces(b_, tile_.lines(), rest, 1, chunk_length()).unrolled([&](Coordinates at, Position step) {
+        copy(at, {step.row, step.column + whole});
+      });
     }
     if (!is_async) b_.sm90_publish();
   }
@@ -217,12 +215,12 @@ class Filler {
                      b_.ieq(b_.umod(plane().line_origin, within_one_block(run)), 0)));
   }
 
-  // A decoder's loads cannot be issued early, as it may read what the shader has yet to store. But a loop
-  // that walks along the blocks will soon want those further on.
+  // A block that lasts several steps is read in scattered parts, too late to hide the way from DRAM.
   void prefetch_blocks(Coordinates at, uint32_t run) const {
     constexpr uint32_t kTilesAhead = 4, kSector = 32;
     const uint32_t length = block_length()->bits(), size = load_->unit_size();
-    if (!tile_.is_along_depth() || plane().line_origin->is_constant() || length == 1) return;
+    if (!tile_.is_along_depth() || plane().line_origin->is_constant() || length <= tile_.line_length())
+      return;
     const cmat::TensorElement first = tensor_.locate_run(at.row, at.column, within_one_block(run))[0];
     Value offset = b_.iadd(first.address.offset, b_.udiv(b_.imul(first.within.back(), size), length));
     const uint32_t ahead = divide_up(kTilesAhead * tile_.line_length(), length) * size;
@@ -284,12 +282,25 @@ Tile Tile::of(ir::Type factor, ir::Major major, ir::Type accumulator, uint32_t i
   // A warpgroup's columns of B must start a panel.
   const WarpGrid grid(accumulator, invocations);
   const bool is_shared_out = grid.has_warpgroups() && factor.use == ir::Use::b && !tile.is_along_depth();
-  tile.swizzle =
-      std::gcd(tile.line_length() * tile.element_size() / (is_shared_out ? grid.across : 1), kWidestSwizzle);
+  const uint32_t line_bytes = tile.line_length() * tile.element_size();
+  tile.swizzle = std::gcd(line_bytes / (is_shared_out ? grid.across : 1), kWidestSwizzle);
+  // Copies into narrow panels are slow, which is worth some padding.
+  if (line_bytes > kWidestSwizzle && (!is_shared_out || grid.across == 1)) tile.swizzle = kWidestSwizzle;
   return tile;
 }
 
-uint32_t Tile::bytes() const { return align_up(type.bytes(), kTileAlignment); }
+uint32_t Tile::bytes() const {
+  return align_up(lines() * align_up(line_length() * element_size(), swizzle), kTileAlignment);
+}
+
+uint32_t Tile::most_bytes(ir::Type factor) {
+  auto padded = [&](uint32_t lines, uint32_t length) {
+    const uint32_t line_bytes = length * factor.bits() / 8;
+    return align_up(lines * (line_bytes > kWidestSwizzle ? align_up(line_bytes, kWidestSwizzle) : line_bytes),
+                    kTileAlignment);
+  };
+  return std::max(padded(factor.rows, factor.columns), padded(factor.columns, factor.rows));
+}
 
 // Whole panels and whole groups of eight lines stay out of the swizzle, to end up as constant offsets.
 ir::Address Tile::address(ir::Builder& b, Coordinates at, Position step) const {

@@ -33,8 +33,9 @@ struct Tile {
   uint32_t lines() const { return major == ir::Major::row ? type.rows : type.columns; }
   uint32_t line_length() const { return type.components() / lines(); }
   uint32_t panel_bytes() const { return lines() * swizzle; }
-  // With padding up to the next tile.
+  // With padding up to the next tile; and the most of that in either order.
   uint32_t bytes() const;
+  static uint32_t most_bytes(ir::Type factor);
 
   // Of the element at the sum of two positions, each as (line, place along it).
   ir::Address address(ir::Builder& b, cmat::Coordinates at, cmat::Position step = {}) const;
