@@ -6,6 +6,7 @@ unit_sources = files(
   'kernel_cache_test.cpp',
   'settings_test.cpp',
   'sm90_encoding_test.cpp',
+  'sm90_pipeline_test.cpp',
   'sm90_hazards_test.cpp',
   'thread_pool_test.cpp',
   'x86_encoding_test.cpp',
