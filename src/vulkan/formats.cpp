@@ -68,7 +68,8 @@ VkFormatFeatureFlags narrow(VkFormatFeatureFlags2 features) {
 bool supports_usage(const TexelFormat& format, VkImageUsageFlags usage, VkImageCreateFlags flags) {
   VkImageUsageFlags allowed = VK_IMAGE_USAGE_TRANSFER_SRC_BIT | VK_IMAGE_USAGE_TRANSFER_DST_BIT |
                               VK_IMAGE_USAGE_SAMPLED_BIT | VK_IMAGE_USAGE_HOST_TRANSFER_BIT |
-                              VK_IMAGE_USAGE_COLOR_ATTACHMENT_BIT;
+                              VK_IMAGE_USAGE_COLOR_ATTACHMENT_BIT | VK_IMAGE_USAGE_INPUT_ATTACHMENT_BIT |
+                              VK_IMAGE_USAGE_TRANSIENT_ATTACHMENT_BIT;
   if (is_storable(format) || (flags & VK_IMAGE_CREATE_EXTENDED_USAGE_BIT))
     allowed |= VK_IMAGE_USAGE_STORAGE_BIT;
   constexpr VkImageCreateFlags kFlags =
