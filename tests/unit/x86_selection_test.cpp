@@ -216,7 +216,7 @@ TEST_P(X86Selection, EveryNativeOpOnEveryKindOfOperand) {
   const Capabilities caps = capabilities(options_.target);
   for (unsigned index = 0; index < kOpCount; ++index) {
     const auto op = static_cast<Op>(index);
-    if (!is(op, Trait::alu)) continue;
+    if (!is(op, Trait::alu) || op == Op::frsq) continue;  // An approximation, with a test of its own.
     const bool is_assumed =
         op == Op::select || op == Op::u2u || op == Op::i2i || op == Op::pack64 || op == Op::high32;
     for (Scalar generic : types) {
@@ -253,6 +253,59 @@ TEST_P(X86Selection, DotProductsOfBytesKnownToBeSmall) {
       EXPECT_EQ(arguments_.get(2, Scalar::i32, lane), evaluate(op, Scalar::i32, Scalar::i32, operands));
     }
   }
+}
+
+TEST_P(X86Selection, ReciprocalSquareRootIsWithinTwoUlps) {
+  if (!capabilities(options_.target).has(Op::frsq, Scalar::f32)) GTEST_SKIP() << "it is lowered";
+  Program program(options_);
+  program.output(1, program.b.frsq(program.input(0, Scalar::f32)));
+  program.finish();
+  constexpr uint32_t kInfinity = 0x7f800000;
+  for (int round = 0; round < 100; ++round) {
+    for (unsigned lane = 0; lane < lanes_; ++lane) {
+      const uint32_t edges[] = {0, kInfinity, 1};
+      arguments_.set(0, Scalar::f32, lane, lane < 3 ? edges[lane] : random_() % kInfinity);
+    }
+    program.run(arguments_);
+    for (unsigned lane = 0; lane < lanes_; ++lane) {
+      const double exact = 1 / std::sqrt(float_value(Scalar::f32, arguments_.get(0, Scalar::f32, lane)));
+      const auto ulps =
+          static_cast<int64_t>(arguments_.get(1, Scalar::f32, lane) - float_bits(Scalar::f32, exact));
+      ASSERT_LE(std::abs(ulps), lane < 2 ? 0 : 1) << exact;
+    }
+  }
+}
+
+// 2048 + 1 is 2048 in f16, so a sum that is rounded at every step stays there.
+TEST_P(X86Selection, HalvesAreRoundedAtEveryStepOnlyIfExact) {
+  for (Mode mode : {Mode::exact, Mode::none}) {
+    Program program(options_);
+    Builder& b = program.b;
+    Value start = program.input(0, Scalar::f16);
+    b.mode = mode;
+    auto add_one = [&](Value, ValueSpan sum) { return Values{b.fadd(sum[0], 1.0)}; };
+    program.output(1, b.for_range(0, 10, 1, {start}, add_one, Unroll::never)[0]);
+    program.finish();
+    arguments_.set(0, Scalar::f16, 1, float_bits(Scalar::f16, 2048));
+    program.run(arguments_);
+    EXPECT_EQ(float_value(Scalar::f16, arguments_.get(1, Scalar::f16, 1)), mode == Mode::exact ? 2048 : 2058);
+  }
+}
+
+TEST_P(X86Selection, APiecewiseGatherKeepsTheBytesWithinTheLimit) {
+  Program program(options_);
+  Builder& b = program.b;
+  const Address at{program.argument(Scalar::i64, offsetof(Arguments, object)), program.input(0, Scalar::i32),
+                   program.argument(Scalar::i32, offsetof(Arguments, limit)), b.boolean(true)};
+  program.output(1, b.load(Scalar::i32, at, Space::global, 2, Access::piecewise));
+  program.finish();
+  uint8_t bytes[] = {1, 2, 3, 4, 5, 6, 7, 8};
+  arguments_ = {.object = reinterpret_cast<std::byte*>(bytes), .limit = 6};
+  for (unsigned lane = 0; lane < lanes_; ++lane) arguments_.set(0, Scalar::i32, lane, 2 * lane - 2);
+  program.run(arguments_);
+  const uint32_t expected[] = {0x02010000, 0x04030201, 0x06050403, 0x0605, 0};
+  for (unsigned lane = 0; lane < std::size(expected); ++lane)
+    EXPECT_EQ(arguments_.get(1, Scalar::i32, lane), expected[lane]);
 }
 
 TEST_P(X86Selection, DivisionNeverTraps) {

@@ -49,7 +49,7 @@ bool has_arithmetic(const Target& target, Op op, Scalar result, Scalar source) {
     case Op::ffloor: case Op::fceil: case Op::ftrunc: case Op::fround_even:
     case Op::feq: case Op::fneu: case Op::flt: case Op::fge:
       return is_plain_float(source);
-    case Op::fldexp:
+    case Op::fldexp: case Op::frsq:
       return avx512 && source == Scalar::f32;
     case Op::i2f: case Op::u2f:
       return converts(target, source, result, op == Op::i2f);
@@ -98,6 +98,7 @@ Capabilities capabilities(const Target& target) {
 
 void emit(Compilation& c, Kernel& kernel) {
   if (c.run("promote-halves", promote_halves)) c.run("remove-dead-code", opt::remove_dead_code);
+  c.run("x86-mark-streams", mark_streams);
   simd::vectorize(c);
   emit_simd_form(c, kernel);
 }

@@ -28,7 +28,7 @@ int32_t offset_of(const backend::Instruction& instruction) {
 // A shader does so much between one line and the next that the processor has few misses in flight. What lies
 // ahead is nearly always what the next slices or workgroups want.
 void Emitter::emit_prefetch(Address accessed) {
-  constexpr int32_t kDistance = 2048;
+  constexpr int32_t kDistance = 3072;
   put(prefetcht0, 4, {}, accessed + kDistance);
 }
 

@@ -172,6 +172,7 @@ for suffix, prefix, size in (("ps", "", 4), ("pd", "66", 8)):
         for order, row in (("132", "9"), ("213", "A"), ("231", "B")):
             vector(f"{mnemonic}{order}{suffix}", f"66 0F38 {row}{opcode}", ACCUMULATE, fused, lane=size, latency=4)
 vector("vscalefps", "66 0F38 2C", BINARY, lane=4, only="evex", latency=3)
+vector("vrsqrt14ps", "66 0F38 4E", UNARY, lane=4, only="evex", latency=4)
 vector("vdpbf16ps", "F3 0F38 52", ACCUMULATE, "commutative", lane=4, only="evex", latency=6)
 
 # Conversions.

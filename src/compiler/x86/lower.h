@@ -10,6 +10,10 @@ namespace tessera::x86 {
 // Computes f16 arithmetic in f32. A chain that is not exact is rounded only where its value leaves it.
 bool promote_halves(ir::Shader& shader);
 
+// Marks as streaming, and so worth a prefetch, the accesses to global memory that are the shader's own. Those
+// of matrix tiles are not: what follows a row there is seldom wanted soon.
+bool mark_streams(ir::Shader& shader);
+
 // The rest take SIMD form.
 
 // Rewrites the arithmetic that the target calls native but has no instruction for, which mostly depends on

@@ -210,7 +210,21 @@ class AccessLowering {
   ValueMap<std::array<bool, 4>> is_varying_;  // For each part of the address.
 };
 
+void mark_streams(const Region& region) {
+  for (Instr* instr : region) {
+    if (instr->has(Attribute::access) && instr->space() == Space::global)
+      instr->set_access(instr->access() | Access::streaming);
+    if (instr->op == Op::collective) continue;
+    for (const Region& inner : instr->regions()) mark_streams(inner);
+  }
+}
+
 }  // namespace
+
+bool mark_streams(Shader& shader) {
+  mark_streams(shader.body());
+  return true;
+}
 
 bool lower_accesses(Shader& shader) {
   AccessLowering lowering(shader);

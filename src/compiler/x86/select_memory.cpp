@@ -16,6 +16,11 @@ constexpr uint64_t kMaxDisplacement = 1 << 28;
 
 bool is_checked(ir::Value access) { return !access->address().limit->equals(ir::kNoLimit); }
 
+bool is_streaming(ir::Value access) {
+  return access->space() == ir::Space::global &&
+         (is_checked(access) || any(access->access() & ir::Access::streaming));
+}
+
 bool has_constant(ir::Value value, Op op) { return value->op == op && value->arg(1)->is_constant(); }
 
 unsigned size_class(ir::Type type) { return std::countr_zero(ir::byte_size(type.scalar)); }
@@ -63,11 +68,7 @@ Memory Selector::memory_of(ir::Value access, Scalar element) {
     memory.limit = limit_of(access);
     memory.element = static_cast<uint8_t>(ir::byte_size(element));
   }
-  // Unchecked vectors are mostly rows of matrix tiles, and what follows a row is not wanted soon.
-  bool is_streaming = access->has(ir::Attribute::access) && any(access->access() & ir::Access::streaming);
-  memory.streams = (checked || is_streaming) &&
-                   (access->op == Op::load_lanes || access->op == Op::store_lanes) &&
-                   access->space() == ir::Space::global;
+  memory.streams = (access->op == Op::load_lanes || access->op == Op::store_lanes) && is_streaming(access);
   bool detours_exactly = checked && access->has(ir::Attribute::access);
   auto folds = [&](ir::Value value, Op op, uint64_t largest) {
     return has_constant(value, op) && value->arg(1)->bits() <= largest &&
@@ -281,7 +282,7 @@ void Selector::emit_by_lane(Opcode opcode, ir::Value access, ir::Type type, std:
   Form form{.element = static_cast<uint8_t>(type.bytes()),
             .window = by_words ? window_for(access, type.bytes()) : Window::none,
             .piecewise = any(access->access() & ir::Access::piecewise),
-            .streams = access->space() == ir::Space::global};
+            .streams = is_streaming(access)};
   std::vector<Operand> results, sources;
   if (is_uniform(address.base)) {
     Memory memory = base_of(access);

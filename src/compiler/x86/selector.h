@@ -105,6 +105,7 @@ class Selector {
   Lanes each_half(ir::Value instr, FunctionRef<Value(unsigned half)> make);
   Lanes vector_shift(ir::Value instr, std::array<Opcode, 2> by_constant, std::array<Opcode, 2> by_lane);
   Value multiply_add(ir::Value instr, unsigned half);
+  Value reciprocal_square_root(Value value);
   Value wide_extreme(ir::Op op, Value a, Value b);
   Value highest_bit(Value value);
   Value float_extreme(ir::Value instr, unsigned half);
