@@ -240,6 +240,11 @@ CASES {
        "for (uint pass = 0; pass < 2; ++pass) for (uint k = 0; k < depth; k += K) { if (k / K % 2 == pass) "
        "continue; STEP(k); }"},
       {"equal_arms", "for (uint k = 0; k < depth; k += K) if (k < height) STEP(k); else STEP(k);"},
+      {"uniform_unprovably",
+       "uint end = depth + gl_LocalInvocationIndex / (height * 64); for (uint k = 0; k < end; k += K) if (k "
+       "+ end > 0) STEP(k);"},
+      {"end_unprovably_uniform",
+       "for (uint k = 0; k < depth + gl_LocalInvocationIndex / (height * 64); k += K) STEP(k);"},
       {"computed", "for (uint k = 0; k < depth; k += K) sum = coopMatMulAdd(-LEFT(k), -RIGHT(k), sum);"},
       {"carried",
        "MATRIX(TA, M, K, A) left = LEFT(0); for (uint k = 0; k < depth; k += K) { sum = coopMatMulAdd(left, "

@@ -74,6 +74,12 @@ backend::Allocation allocate(const Compilation& c, backend::Function& function) 
   const Occupancy occupancy(c.shader.invocations(), c.shader.shared_size);
   backend::PerFile limits = backend::all_registers(function.isa);
   c.timed("schedule", [&] { limits[kGprs] = schedule(function, occupancy); });
+  for (const backend::Block* block : function.blocks) {
+    if (block->divergent && std::ranges::count(block->instructions, machine_opcode(Opcode::warpgroup_arrive),
+                                               &backend::Instruction::opcode) > 0) {
+      limits[kUgprs] = kScratchDescriptors;
+    }
+  }
   if (c.options.debug.spill) {
     constexpr uint32_t kFewGprs = 24, kFewPredicates = 4;
     limits[kGprs] =

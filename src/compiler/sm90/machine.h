@@ -15,6 +15,9 @@ enum : backend::File { kUpredicates, kUgprs, kPredicates, kGprs, kSpillSlots, kF
 
 // Holds the bottom of each thread's local memory: variables come first, then spills.
 inline constexpr unsigned kStackPointer = 62;
+// Four uniform registers for a warpgroup's descriptors, where a branch that all lanes take is not known to be
+// one.
+inline constexpr unsigned kScratchDescriptors = 56;
 // Takes the result of a REDUX in divergent code, where no allocated uniform register may be written.
 inline constexpr unsigned kScratchUgpr = 61;
 // The hardware takes this many of a thread's registers for itself.

@@ -104,6 +104,15 @@ Source Selector::registers(ir::Value vector) {
 
 // Each word takes one instruction here. Shared or hoisted, it would take a register, and a move as well.
 Source Selector::descriptors(ir::Value vector) {
+  if (e_.builder.block()->divergent) {
+    // The operand names only the first, so that one is written last and its latency covers all.
+    for (unsigned i = vector->arg_count(); i-- > 0;) {
+      backend::Instruction& move = e_.emit(Opcode::r2ur, {e_.to_file(word(vector->arg(i)), kGprs)});
+      move.result() = Source::physical(kUgprs, kScratchDescriptors + i);
+      move.writes = kOrder;
+    }
+    return Source::physical(kUgprs, kScratchDescriptors);
+  }
   std::vector<backend::Value> values;
   for (ir::Value part : vector->args()) {
     if (part->is_undef()) {
