@@ -125,6 +125,13 @@ bool parse_debug(std::string_view value, Settings& settings) {
   return true;
 }
 
+struct Variable {
+  std::string_view name;
+  std::string_view accepted;
+  // Takes the value without surrounding spaces; returns whether it was understood.
+  bool (*parse)(std::string_view value, Settings& settings);
+};
+
 constexpr Variable kVariables[] = {
     {"TESSERA_DEVICE", "cpu or hopper", parse_device},
     {"TESSERA_CPU_ISA", "avx512, avx2 or interp", parse_isa},
@@ -147,7 +154,6 @@ std::string default_cache_directory(FunctionRef<const char*(const char*)> lookup
 
 }  // namespace
 
-std::span<const Variable> variables() { return kVariables; }
 std::span<const DebugSwitch> debug_switches() { return kDebugSwitches; }
 
 Settings parse_settings(FunctionRef<const char*(const char*)> lookup) {

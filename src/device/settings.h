@@ -43,20 +43,12 @@ struct Settings {
   std::vector<std::string> messages;
 };
 
-struct Variable {
-  std::string_view name;
-  std::string_view accepted;
-  // Takes the value without surrounding spaces; returns whether it was understood.
-  bool (*parse)(std::string_view value, Settings& settings);
-};
-
 struct DebugSwitch {
   std::string_view name;
   bool DebugSwitches::*member;
   std::string_view meaning;
 };
 
-std::span<const Variable> variables();
 std::span<const DebugSwitch> debug_switches();
 
 // `lookup` gives a variable's value, or null.

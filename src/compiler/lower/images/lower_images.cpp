@@ -1,6 +1,7 @@
 #include "compiler/lower/images/lower_images.h"
 
 #include "compiler/ir/walk.h"
+#include "compiler/lower/images/sampling.h"
 #include "compiler/lower/images/view.h"
 #include "tessera/compiler.h"
 

@@ -56,7 +56,4 @@ class View {
   Format format_;
 };
 
-// Four channels of this type, f32 or i32, for an image_sample.
-Values sample(ir::Builder& b, const ir::Instr* instr, Scalar channel);
-
 }  // namespace tessera::images
