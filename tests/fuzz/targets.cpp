@@ -32,6 +32,17 @@ CompileOptions options_for(uint64_t choice) {
   return options;
 }
 
+// The compiler's checks on its own work throw CompileError too.
+bool is_compilers_fault(Input kind, std::string_view message) {
+  for (std::string_view start :
+       {"invalid IR after", "register allocation is wrong", "SM90 hazard", "SM90 instruction"}) {
+    if (message.starts_with(start)) return true;
+  }
+  // Whatever the reader accepts must be lowered, except the built-ins that only a GPU has.
+  return kind == Input::spirv && message.find("has no instruction") != message.npos &&
+         message.find("processor_info") == message.npos;
+}
+
 bool compiles(Input kind, std::span<const uint8_t> input) {
   const CompileOptions options = options_for(XXH3_64bits(input.data(), input.size()));
   try {
@@ -39,12 +50,7 @@ bool compiles(Input kind, std::span<const uint8_t> input) {
                                                : compile_ir(std::string(input.begin(), input.end()), options);
     return !kernel.code.empty();
   } catch (const CompileError& error) {
-    const std::string_view message = error.what();
-    const bool is_inputs_fault = kind == Input::ir && message.starts_with("invalid IR:");
-    const bool is_unlowered = kind == Input::spirv && message.find("has no instruction") != message.npos &&
-                              message.find("processor_info") == message.npos;
-    if ((message.starts_with("invalid ") && !is_inputs_fault) || is_unlowered)
-      throw std::logic_error(error.what());
+    if (is_compilers_fault(kind, error.what())) throw std::logic_error(error.what());
     return false;
   }
 }
