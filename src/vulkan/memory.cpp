@@ -53,7 +53,7 @@ void write_bind_status(const void* chain) {
 
 VkExternalMemoryProperties external_memory_properties(VkExternalMemoryHandleTypeFlagBits type) {
   const bool importable = type == VK_EXTERNAL_MEMORY_HANDLE_TYPE_HOST_ALLOCATION_BIT_EXT;
-  return {importable ? VK_EXTERNAL_MEMORY_FEATURE_IMPORTABLE_BIT : 0U, 0, type};
+  return {importable ? VkFlags{VK_EXTERNAL_MEMORY_FEATURE_IMPORTABLE_BIT} : 0, 0, type};
 }
 
 VkResult allocate_memory(Device* device, const VkMemoryAllocateInfo* info,

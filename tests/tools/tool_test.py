@@ -105,6 +105,12 @@ class Bench(ToolTest):
         output = self.tessera("bench", "saxpy.small", "--seconds", "0", "--against", os.environ["VK_DRIVER_FILES"])
         self.assertRegex(output, r"kernel +1 +\d+\.\d+x")
 
+    def test_its_csv_can_be_charted(self) -> None:
+        table = self.tessera("bench", "saxpy.small", "latency.submit", "--seconds", "0", "--csv")
+        chart = subprocess.run([ROOT / "bin/chart"], input=table, capture_output=True, text=True, check=True)
+        labels = "".join(ElementTree.fromstring(chart.stdout).itertext())
+        self.assertRegex(labels, r"Tessera CPU.*\s+kernel.saxpy.small\s+[\d.]+ .B/s\s+$")
+
     def test_refuses_a_pattern_that_matches_nothing(self) -> None:
         self.assertIn("'nonesuch'", self.tessera("bench", "nonesuch", status=1))
 
