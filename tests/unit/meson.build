@@ -1,4 +1,5 @@
 unit_sources = files(
+  'analysis_test.cpp',
   'backend_test.cpp',
   'float_formats_test.cpp',
   'interpreter_test.cpp',
