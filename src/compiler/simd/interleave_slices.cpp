@@ -22,8 +22,8 @@ using namespace ir;
 constexpr uint32_t kMaxCopiedSize = 1000;
 // The processor overlaps slices by itself when their chains are shorter than this, in cycles.
 constexpr uint32_t kLongChain = 48;
-// Left for constants and temporaries.
-constexpr uint32_t kSpareRegisters = 4;
+// A few spills, which mostly fold into memory operands, cost less than waiting for a chain.
+constexpr uint32_t kCheapSpills = 8;
 
 uint32_t latency_of(const Instr* instr) {
   if (instr->is(Trait::expensive | Trait::reads)) return 12;
@@ -118,7 +118,7 @@ class Interleaver {
   }
 
   uint32_t slices_that_fit(const Load& load) const {
-    const uint32_t fitting = (caps_.vector_registers - kSpareRegisters) / std::max(1U, load.registers);
+    const uint32_t fitting = (caps_.vector_registers + kCheapSpills) / std::max(1U, load.registers);
     return is_coupled_ ? (fitting >= most_ ? most_ : 1) : std::min(most_, std::bit_floor(fitting));
   }
 
