@@ -77,6 +77,22 @@ CASES {
   }
 }
 
+CASE("compute.vectorization.exchange_within_a_subgroup") {
+  std::vector<uint32_t> values(256);
+  run(R"(#extension GL_KHR_shader_subgroup_basic : require
+         layout(local_size_x = 256) in;
+         BUFFER(0, uint, values);
+         shared uint places[256];
+         void main() {
+           uint place = gl_SubgroupID * gl_SubgroupSize + gl_SubgroupInvocationID, last = gl_SubgroupSize - 1;
+           places[place] = place;
+           subgroupMemoryBarrierShared();
+           values[place] = (places[place ^ last] ^ last) - place + 1;
+         })",
+      {values});
+  expect_equal(values, std::vector<uint32_t>(256, 1));
+}
+
 CASE("compute.vectorization.neighbours_at_the_end") {
   const std::vector<uint32_t> indices = random_values<uint32_t>(64, 0, 7), x{1, 2, 4, 8, 16, 32, 64, 128};
   std::vector<uint32_t> sums(64), expected;

@@ -20,6 +20,17 @@ uint32_t interleaved_lanes(uint32_t invocations, uint32_t lanes) {
   return lanes * std::min(kMaxInterleaved, 1U << std::countr_zero(divide_up(invocations, lanes)));
 }
 
+// Code for GPUs often passes data through shared memory with only a fence, relying on a subgroup's
+// invocations to run together. A subgroup barrier makes them.
+void keep_subgroups_together_at_fences(const Region& program) {
+  for_each(program, [](Instr* instr) {
+    if (instr->op != Op::fence || instr->next->op == Op::barrier || instr->next->op == Op::fence) return;
+    if (instr->scope() != Scope::subgroup && instr->orders() != Orders::shared) return;
+    instr->op = Op::barrier;
+    instr->set_scope(Scope::subgroup);
+  });
+}
+
 class LaneAssigner {
  public:
   LaneAssigner(Shader& shader, uint32_t lanes, uint32_t merged)
@@ -158,6 +169,7 @@ uint32_t workgroups_to_merge(const Shader& shader, uint32_t lanes) {
 }
 
 bool assign_lanes(Shader& shader, uint32_t lanes, uint32_t merged) {
+  if (shader.shared_size != 0) keep_subgroups_together_at_fences(shader.body());
   LaneAssigner(shader, lanes, merged).run();
   return true;
 }
