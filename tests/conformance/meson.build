@@ -17,6 +17,7 @@ conformance_sources = files(
   'pipeline_test.cpp',
   'sampler_test.cpp',
   'shader.cpp',
+  'submission_test.cpp',
   'subgroup_test.cpp',
   'sync_test.cpp',
   'vectorization_test.cpp',

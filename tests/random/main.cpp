@@ -123,21 +123,40 @@ size_t closing(std::string_view source, size_t open) {
   }
 }
 
-// Simplifies each part, outermost first, for as long as the shader fails in the same way.
-void minimize(const Options& options, RandomShader& shader, int outcome) {
+// Simplifies each part, outermost first, for as long as the shader still fails, and prints the result.
+void shrink(RandomShader shader, FunctionRef<bool(const RandomShader&)> still_fails) {
   for (size_t size = 0; size != shader.source.size();) {
     size = shader.source.size();
     for (size_t open = 0; (open = shader.source.find(kOpen, open)) != std::string::npos;) {
       RandomShader smaller = shader;
       const std::string simpler = shader.source.substr(open + 1, shader.source.find(kOr, open) - open - 1);
       smaller.source.replace(open, closing(shader.source, open) + 1 - open, simpler);
-      const int result = in_child(options, [&](const client::Device& device) {
-        close(STDERR_FILENO);
-        return check(device, smaller);
-      });
-      result == outcome ? void(shader = smaller) : void(++open);
+      if (still_fails(smaller)) {
+        shader = smaller;
+      } else {
+        ++open;
+      }
     }
   }
+  std::puts(plain(shader.source).c_str());
+  std::fflush(stdout);
+}
+
+// Opening a GPU takes a second, so a wrong result, which does the process no harm, is shrunk in one child.
+void minimize(const Options& options, const RandomShader& shader, int outcome) {
+  if (outcome == kDiffers) {
+    in_child(options, [&](const client::Device& device) {
+      shrink(shader, [&](const RandomShader& smaller) { return check(device, smaller) == kDiffers; });
+      return kAgrees;
+    });
+    return;
+  }
+  shrink(shader, [&](const RandomShader& smaller) {
+    return outcome == in_child(options, [&](const client::Device& device) {
+             close(STDERR_FILENO);
+             return check(device, smaller);
+           });
+  });
 }
 
 std::string describe(int outcome) {
@@ -173,12 +192,10 @@ int run(const Options& options) {
       return failures == 0 ? kSkipped : 1;
     }
     ++failures;
-    RandomShader shader = current();
+    const RandomShader shader = current();
     std::printf("seed %u, subgroup size %u: %s\n", progress.seed, shader.subgroup_size,
                 describe(outcome).c_str());
-    if (!options.minimize) continue;
-    minimize(options, shader, outcome);
-    std::puts(plain(shader.source).c_str());
+    if (options.minimize) minimize(options, shader, outcome);
   }
   std::printf("%u of %u shaders failed.\n", failures, options.count);
   return failures != 0;

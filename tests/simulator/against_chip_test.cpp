@@ -132,7 +132,8 @@ bool is_comparable(const Instruction& instruction) {
     case Opcode::ldgdepbar: return false;
     // The table does not say which combinations of modifiers exist.
     case Opcode::atoms:
-      return instruction.operands[0].size == 1 || instruction.modifiers.get<Atomic>() == Atomic::exch;
+    case Opcode::atomg:
+    case Opcode::redg: return simulator::is_legal_atomic(instruction);
     case Opcode::hmma:
       return !instruction.modifiers.has(Flag::bfloat_inputs) || instruction.modifiers.has(Flag::f32_result);
     default: return true;

@@ -102,10 +102,7 @@ void atomic(Warp& warp, const Decoded& instruction, bool compares) {
   const Lanes expected = warp.read(instruction, first + 2);
   const Lanes values = warp.read(instruction, first + 3);
   const unsigned size = 4 * instruction.operands[first + 3].size;
-  if (instruction.opcode == Opcode::atoms && size == 8 &&
-      instruction.modifiers.get<Atomic>() != Atomic::exch) {
-    throw Fault("shared memory has no 64-bit atomic but exchanges");
-  }
+  if (!is_legal_atomic(instruction)) throw Fault("there is no such atomic");
   Lanes old{};
   for_each_lane(warp.active, [&](unsigned lane) {
     std::byte* place = locate(warp, instruction, lane, places[lane], size);
@@ -154,6 +151,15 @@ void move_matrices(Warp& warp, const Decoded& instruction, bool loads) {
 }
 
 }  // namespace
+
+bool is_legal_atomic(const Instruction& instruction) {
+  const Opcode opcode = instruction.opcode;
+  if (opcode != Opcode::atoms && opcode != Opcode::atomg && opcode != Opcode::redg) return true;
+  const auto type = instruction.modifiers.get<AtomicType>();
+  const auto operation = instruction.modifiers.get<Atomic>();
+  if (opcode == Opcode::atoms && type == AtomicType::u64) return operation == Atomic::exch;
+  return type != AtomicType::s64 || operation == Atomic::min || operation == Atomic::max;
+}
 
 void land_copies(Warp& warp, size_t groups_left) {
   warp.copies.wait(groups_left,

@@ -13,3 +13,6 @@ simulated_gpu = {'LD_LIBRARY_PATH': meson.current_build_dir(), 'TESSERA_DEVICE':
 
 test('simulator-against-chip', executable('against_chip', 'against_chip_test.cpp',
   include_directories: test_includes, dependencies: [simulator, device, gtest]), protocol: 'gtest', timeout: 600)
+
+test('hopper-faults', executable('faults', 'fault_test.cpp', dependencies: [device, gtest]),
+  env: simulated_gpu, depends: simulated_libcuda, protocol: 'gtest')

@@ -49,6 +49,9 @@ struct Grid {
   std::span<const std::byte> arguments;
 };
 
+// The table allows every integer type with every operation; the chip does not.
+bool is_legal_atomic(const sm90::Instruction& instruction);
+
 // `find_allocation` gives the range that holds an address, or an empty one. Throws Fault.
 void run(const Executable& executable, const Grid& grid, FunctionRef<Range(uint64_t)> find_allocation);
 
