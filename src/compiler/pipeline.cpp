@@ -72,7 +72,7 @@ BackEnd back_end(Isa isa) {
 // To one function of scalar SSA, with the shader's own operations still whole.
 void normalize(Compilation& c) {
   c.run("inline-calls", opt::inline_calls);
-  if (const uint64_t bytes = lower::shared_bytes(c.shader); bytes > c.options.max_shared_memory) {
+  if (const uint64_t bytes = lower::declared_shared_bytes(c.shader); bytes > c.options.max_shared_memory) {
     throw CompileError(concat("the shader's shared variables take ", bytes,
                               " bytes, over the device's limit of ", c.options.max_shared_memory));
   }

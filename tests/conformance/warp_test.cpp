@@ -59,6 +59,24 @@ CASE("compute.warp.work_before_an_early_return") {
   expect_equal(values, expected);
 }
 
+// Undefined, but ggml's flash attention does it.
+CASE("compute.warp.shared_overrun_into_the_array_used_next") {
+  std::vector<uint32_t> values(128), expected(128);
+  for (uint32_t i = 0; i < 128; ++i) expected[i] = i % 9 + 100 * (127 - i);
+  run(R"(layout(local_size_x = 128) in;
+         BUFFER(0, uint, values);
+         shared uint first[9], second[128];
+         void main() {
+           first[ID] = ID;
+           barrier();
+           second[ID] = 100 * ID;
+           barrier();
+           values[ID] = first[ID % 9] + second[127 - ID];
+         })",
+      {values});
+  expect_equal(values, expected);
+}
+
 // More levels than Hopper has convergence barriers.
 CASE("compute.warp.twenty_divergent_levels") {
   constexpr uint32_t kLevels = 20;

@@ -15,10 +15,12 @@ namespace {
 using namespace ir;
 
 constexpr uint64_t kMaxLocalBytes = 4 << 20;
+constexpr uint32_t kWidestAccess = 64;
 
 struct Placement {
   std::vector<uint64_t> offsets;
-  uint64_t end;
+  uint64_t end = 0;
+  uint64_t gaps = 0;
 };
 
 Placement place(const Shader& shader, Space space, uint64_t start) {
@@ -44,18 +46,24 @@ Placement place(const Shader& shader, Space space, uint64_t start) {
     const Variable& variable = shader.variables[i];
     Block& block = block_of(i);
     block.size = std::max(block.size, variable.size);
-    // Wide accesses want alignment. Sizes that are multiples of it, widest first, leave no gaps.
-    const uint32_t natural = space == Space::shared ? std::min(64U, block.size & (0 - block.size)) : 4;
+    // Wide accesses want alignment.
+    const uint32_t natural =
+        space == Space::shared ? std::min(kWidestAccess, block.size & (0 - block.size)) : 4;
     block.align = std::max({block.align, variable.align, natural});
   }
 
   std::vector<Block*> order;
   for (auto& [key, block] : blocks) order.push_back(&block);
-  std::stable_sort(order.begin(), order.end(),
-                   [](const Block* a, const Block* b) { return a->align > b->align; });
+  // Shaders in use (ggml's flash attention) write past a shared array, and get away with it when the one
+  // that they use next follows it. So only blocks that would leave large gaps are moved to the front.
+  const uint32_t tolerated = space == Space::shared ? kWidestAccess : 0;
+  std::stable_sort(order.begin(), order.end(), [&](const Block* a, const Block* b) {
+    return std::max(a->align, tolerated) > std::max(b->align, tolerated);
+  });
   Placement placement{std::vector<uint64_t>(is_used.size()), start};
   for (Block* block : order) {
     block->offset = align_up(placement.end, block->align);
+    placement.gaps += block->offset - placement.end;
     placement.end = block->offset + block->size;
   }
   for (uint32_t i = 0; i < is_used.size(); ++i) {
@@ -67,6 +75,11 @@ Placement place(const Shader& shader, Space space, uint64_t start) {
 }  // namespace
 
 uint64_t shared_bytes(const Shader& shader) { return place(shader, Space::shared, shader.shared_size).end; }
+
+uint64_t declared_shared_bytes(const Shader& shader) {
+  const Placement placement = place(shader, Space::shared, shader.shared_size);
+  return placement.end - placement.gaps;
+}
 
 bool lay_out_variables(Shader& shader) {
   const Placement shared = place(shader, Space::shared, shader.shared_size);

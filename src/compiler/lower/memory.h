@@ -17,6 +17,8 @@ bool lay_out_variables(ir::Shader& shader);
 
 // The bytes of shared memory that lay_out_variables would end at.
 uint64_t shared_bytes(const ir::Shader& shader);
+// The same without the gaps between variables, which don't count against the device's limit.
+uint64_t declared_shared_bytes(const ir::Shader& shader);
 
 // For a target where a stray access can do no harm outside the device.
 enum class RobustBuffers : bool { no, yes };
