@@ -98,7 +98,9 @@ Assumptions::Entry Assumptions::derive(Value value) {
   if (likely.is_certain()) return is_available(value) ? Entry{Basis::known, likely} : Entry{};
   const bool is_shifted_out = is_right_shift(value->op) && !value->arg(1)->is_constant();
   if (!value->is(Trait::alu) || value->op == Op::select || is_shifted_out) {
-    if (!is_available(value) || value->type != Scalar::i32) return {};
+    // What an `if` has computed in vectors is paid for, and testing it saves too little.
+    const bool is_merged = value->op == Op::result && value->target()->op == Op::if_;
+    if (is_merged || !is_available(value) || value->type != Scalar::i32) return {};
     return {Basis::vector, {.offsets = likely.offsets, .holds = true}};
   }
   LaneShape operands[4];
