@@ -107,7 +107,7 @@ class RandomInstructions {
 TEST(X86Encoding, EveryEntryAgreesWithObjdump) {
   constexpr int kSamples = 24;
   RandomInstructions random;
-  Assembler assembler(false);
+  Assembler assembler(true, false);
   std::vector<std::string> expected;
   for (unsigned opcode = 0; opcode < kOpcodeCount; ++opcode) {
     for (unsigned width = 4; width <= 64; width *= 2) {
@@ -124,7 +124,7 @@ TEST(X86Encoding, EveryEntryAgreesWithObjdump) {
 }
 
 TEST(X86Encoding, BranchesAreAsShortAsTheirReachAllows) {
-  Assembler assembler(false);
+  Assembler assembler(true, false);
   ConstantPool pool;
   Label start = assembler.make_label(), near = assembler.make_label(), far = assembler.make_label();
   assembler.bind(start);

@@ -1,6 +1,7 @@
 #include "compiler/x86/assembler.h"
 
 #include <algorithm>
+#include <cassert>
 #include <cstring>
 #include <initializer_list>
 
@@ -49,6 +50,8 @@ int32_t ConstantPool::add(std::span<const std::byte> entry) {
 }
 
 void Assembler::emit(const Instruction& instruction) {
+  // Tests on an AVX-512 host would not notice by themselves.
+  assert(has_avx512_ || (!instruction.needs_evex() && info(instruction.opcode).mnemonic[0] != 'k'));
   Encoding encoding = encode(instruction);
   auto bytes = std::as_bytes(std::span(encoding.bytes.data(), encoding.size));
   bytes_.insert(bytes_.end(), bytes.begin(), bytes.end());

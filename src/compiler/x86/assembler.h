@@ -29,7 +29,7 @@ enum class Label : uint32_t {};
 
 class Assembler {
  public:
-  explicit Assembler(bool keep_listing) : keep_listing_(keep_listing) {}
+  Assembler(bool has_avx512, bool keep_listing) : has_avx512_(has_avx512), keep_listing_(keep_listing) {}
 
   void emit(const Instruction& instruction);
 
@@ -76,6 +76,7 @@ class Assembler {
   std::vector<Gap> gaps_;
   std::vector<Place> labels_;
   std::vector<PoolReference> pool_references_;
+  [[maybe_unused]] bool has_avx512_;
   bool keep_listing_;
   std::string listing_;
   unsigned instruction_count_ = 0;

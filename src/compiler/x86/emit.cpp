@@ -41,7 +41,7 @@ Opcode order_fused(Opcode form231, const Operand& result, Sources& sources) {
 
 Emitter::Emitter(const backend::Function& function, const backend::Allocation& allocation, ConstantPool& pool,
                  unsigned vector_width, bool keep_listing)
-    : function_(function), pool_(pool), vector_width_(vector_width), out_(keep_listing) {
+    : function_(function), pool_(pool), vector_width_(vector_width), out_(vector_width == 64, keep_listing) {
   // The small slots come first, where a one-byte displacement reaches more of them.
   uint32_t size = -frame::kSlots;
   for (backend::File file : {kGeneralSlots, kMaskSlots, kVectorSlots}) {

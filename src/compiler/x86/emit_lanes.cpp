@@ -72,11 +72,11 @@ Address Emitter::test_window(const MachineInstruction& instruction, int32_t size
   return window;
 }
 
-// Jumps unless the comparison holds in every enabled lane. With AVX2 it may overwrite `a`.
-void Emitter::require(const MachineInstruction& instruction, Register a, Opcode comparison, Register b,
+// Jumps unless `a` is so related to `b`, unsigned, in every enabled lane. With AVX2 it overwrites `a`.
+void Emitter::require(const MachineInstruction& instruction, Register a, Relation relation, Register b,
                       Label failed) {
   if (vector_width_ == 64) {
-    int opposite = comparison == vpcmpeqd ? kNotEqual : kBelow;
+    int opposite = relation == Relation::equal ? kNotEqual : kBelow;
     out_.emit({.opcode = vpcmpud,
                .width = 64,
                .registers = {0, a, b},
@@ -85,7 +85,7 @@ void Emitter::require(const MachineInstruction& instruction, Register a, Opcode 
     put(kortestw, 4, {0, 0});
     return out_.jump(failed, Condition::ne);
   }
-  if (comparison != vpcmpeqd) put(comparison, 32, {a, a, b});
+  if (relation == Relation::at_least) put(vpminud, 32, {a, a, b});
   put(vpcmpeqd, 32, {a, a, b});
   if (const Operand* enabled = find_source(instruction, Role::mask)) {
     put(vtestps, 32, {a, number(*enabled)});
@@ -103,7 +103,7 @@ void Emitter::emit_run_scatter(const MachineInstruction& instruction, Label far)
   for (unsigned lane = 0; lane < lanes; ++lane) steps[lane] = lane * element;
   put(vpbroadcastd, vector_width_, {expected, offsets});
   put(vpaddd, vector_width_, {expected, expected}, constant(std::span(steps).first(lanes)));
-  require(instruction, expected, vpcmpeqd, offsets, far);
+  require(instruction, expected, Relation::equal, offsets, far);
   Address run = test_window(instruction, static_cast<int32_t>(lanes * element), far);
 
   Register data = number(instruction.source(2));
@@ -114,7 +114,7 @@ void Emitter::emit_run_scatter(const MachineInstruction& instruction, Label far)
       {store, static_cast<uint8_t>(vector_width_), {0, data}, true, run, 0, {}, write_mask(instruction)});
 }
 
-// Lanes that lie within two vectors from lane 0 take two loads and a permute: a quarter of a gather's time.
+// Lanes that lie within two vectors from lane 0 take two loads and a permute, far less than a gather.
 void Emitter::emit_window_gather(const MachineInstruction& instruction, Label far) {
   Form form = form_of(instruction);
   Register data = number(instruction.result(0)), temporary = number(instruction.result(1));
@@ -131,7 +131,7 @@ void Emitter::emit_window_gather(const MachineInstruction& instruction, Label fa
     return permute_window_avx512(instruction, test_window(instruction, size, far));
   }
   put_with_splat({.opcode = vpminud, .registers = {temporary, data}}, size - form.element);
-  require(instruction, temporary, vpcmpeqd, data, far);
+  require(instruction, temporary, Relation::equal, data, far);
   permute_window_avx2(instruction,
                       test_window(instruction, form.window == Window::words ? size : size + 2, far));
 }
@@ -196,7 +196,7 @@ void Emitter::emit_far_access(const MachineInstruction& instruction, Label exact
     if (vector_width_ < 64) put(vmovd, 16, {last, kTemporary});
     vector_width_ < 64 ? put(vpbroadcastd, 32, {last, last})
                        : put(vpbroadcastd_general, 64, {last, kTemporary});
-    require(instruction, last, vpminud, number(instruction.source(1)), exact);
+    require(instruction, last, Relation::at_least, number(instruction.source(1)), exact);
   }
   by_words ? emit_words_by_lane(instruction) : emit_lane_loads(instruction);
 }

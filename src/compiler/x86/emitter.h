@@ -21,6 +21,8 @@ class Emitter {
   using MachineInstruction = backend::Instruction;
   using Registers = std::array<Register, 4>;
 
+  enum class Relation : uint8_t { equal, at_least };
+
   // An access that failed its guard continues out of line.
   struct Detour {
     const MachineInstruction* source;
@@ -80,7 +82,7 @@ class Emitter {
   void emit_window_gather(const MachineInstruction& instruction, Label far);
   void emit_far_access(const MachineInstruction& instruction, Label exact);
   Address test_window(const MachineInstruction& instruction, int32_t size, Label failed);
-  void require(const MachineInstruction& instruction, Register a, Opcode comparison, Register b,
+  void require(const MachineInstruction& instruction, Register a, Relation relation, Register b,
                Label failed);
   void emit_run_scatter(const MachineInstruction& instruction, Label far);
   void permute_window_avx512(const MachineInstruction& instruction, Address window);

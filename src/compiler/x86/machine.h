@@ -41,7 +41,7 @@ namespace frame {
 inline constexpr int32_t kBase = -8, kLimit = -16, kLanes = -24;  // Arguments of a partial access.
 inline constexpr int32_t kBounce = -128;    // 64 bytes that stand in for memory that must not be touched.
 inline constexpr int32_t kPlaces = -256;    // The offsets or addresses of a gather or scatter.
-inline constexpr int32_t kGathered = -512;  // The data of a gather that failed its guard.
+inline constexpr int32_t kGathered = -512;  // The data of one that a subroutine makes.
 inline constexpr int32_t kSlots = kGathered;
 }  // namespace frame
 
@@ -55,7 +55,7 @@ enum class Role : uint16_t {
   limit,     // Guards the access: only elements below base + limit are touched, and the others read 0.
   offset,    // Of a guarded access: how much of the displacement belongs to the 32-bit offset, not the base.
   lanes,     // Guards the access: a bit for each element to touch, where the instruction takes no mask.
-  mask,      // AVX-512's.
+  mask,      // AVX-512's write mask. A gather or a scatter takes AVX2's masks too.
   previous,  // Tied: the lanes that the mask leaves alone.
   if_true,   // Of Consumer::select.
   if_false,

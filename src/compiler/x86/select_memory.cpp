@@ -51,11 +51,7 @@ Memory Selector::base_of(ir::Value access) {
       access->space() == ir::Space::argument ? arguments_ : Operand::physical(kGeneral, kFrameRegister);
   if (base->is_constant() && take(base)) return memory;
   if (has_constant(base, Op::iadd) && take(base->arg(1))) base = base->arg(0);
-  Forms& forms = forms_[base];
-  memory.index = general(base);
-  b_.hoist(base->is_constant() ? b_.scope().depth : forms.depth,
-           [&] { memory.base = b_.load(lea, 8, {.base = memory.base, .index = memory.index}); });
-  memory.index = {};
+  memory.base = b_.load(lea, 8, {.base = memory.base, .index = general(base)});
   return memory;
 }
 
@@ -138,22 +134,19 @@ void Selector::select_load_lanes(ir::Value instr) {
   if (instr->type.bits() < 32) return load_narrow_lanes(instr, memory, enabled);
   bool wide = is_wide(instr);
   Lanes masks = wide && enabled ? split_mask(enabled) : Lanes{enabled};
-  auto load = [&](unsigned half) {
+  auto load_half = [&](unsigned half) {
     Memory from = memory.advanced(static_cast<int32_t>(half * b_.width));
-    if (b_.avx512) {
-      Opcode opcode = wide && enabled ? vmovupd : vmovups;
-      return b_.under_mask(order(instr, b_.access(opcode, b_.width, from, {from.operand()})), masks[half])
+    auto load = [&](Opcode opcode, Builder::Operands sources, Value write_mask = {}) {
+      return b_.under_mask(order(instr, b_.access(opcode, b_.width, from, sources)), write_mask)
           .result()
           .value;
-    }
-    if (enabled && !is_checked(instr))
-      return order(instr, b_.access(vmaskmovps, b_.width, from, {masks[half], from.operand()}))
-          .result()
-          .value;
-    return keep(masks[half],
-                order(instr, b_.access(vmovups, b_.width, from, {from.operand()})).result().value, wide);
+    };
+    if (b_.avx512) return load(wide && enabled ? vmovupd : vmovups, {from.operand()}, masks[half]);
+    // Within a limit, the idle lanes may be read.
+    if (!enabled || is_checked(instr)) return keep(masks[half], load(vmovups, {from.operand()}), wide);
+    return load(vmaskmovps, {masks[half], from.operand()});
   };
-  define(instr, {load(0), wide ? load(1) : Value()});
+  define(instr, {load_half(0), wide ? load_half(1) : Value()});
 }
 
 void Selector::load_narrow_lanes(ir::Value instr, Memory memory, Value enabled) {
@@ -291,8 +284,8 @@ void Selector::emit_by_lane(Opcode opcode, ir::Value access, ir::Type type, std:
   } else {
     sources = {Operand(), lanes(address.base).low, lanes(address.base).high};
   }
-  for (Value& value : data)
-    (loads ? results : sources).emplace_back(loads ? value = b_.new_value(kVector) : value);
+  if (loads) std::ranges::generate(data, [&] { return b_.new_value(kVector); });
+  for (Value value : data) (loads ? results : sources).emplace_back(value);
   results.emplace_back(b_.new_value(kVector));
   if (form.window == Window::unaligned && !b_.avx512) results.emplace_back(b_.new_value(kVector));
   if (by_words) results.emplace_back(b_.new_value(b_.mask_file()));
