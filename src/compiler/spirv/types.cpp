@@ -255,10 +255,9 @@ ir::Access decorated_access(const Decorations& decorations) {
   using ir::Access;
   if (decorations.has(spv::DecorationVolatile)) return Access::coherent | Access::ordered;
   // A promise not to write through this name says nothing about the other names, or other workgroups.
-  if (decorations.has(spv::DecorationCoherent)) return Access::coherent;
-  const bool read_only =
-      decorations.has(spv::DecorationNonWritable) && !decorations.has(spv::DecorationAliased);
-  return read_only ? Access::read_only : Access::none;
+  if (decorations.has(spv::DecorationCoherent) || decorations.has(spv::DecorationAliased))
+    return Access::coherent;
+  return decorations.has(spv::DecorationNonWritable) ? Access::read_only : Access::none;
 }
 
 }  // namespace tessera::spirv
