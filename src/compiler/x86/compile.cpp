@@ -111,6 +111,7 @@ void emit_simd_form(Compilation& c, Kernel& kernel) {
   c.timed("x86-select", [&] { select_instructions(c.shader, c.options.target, function, pool); });
   c.timed("x86-fold", [&] {
     backend::remove_dead_code(function);
+    sink_into_cold_blocks(function);
     fold_operands(function);
     backend::remove_dead_code(function);
   });

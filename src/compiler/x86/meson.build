@@ -26,4 +26,5 @@ compiler_sources += files(
   'select_memory.cpp',
   'select_shuffles.cpp',
   'select_vector.cpp',
+  'sink.cpp',
 )
