@@ -36,6 +36,11 @@ constexpr VkFormatFeatureFlags2 kWithoutFormat = VK_FORMAT_FEATURE_2_STORAGE_REA
 
 bool is_one_word(const TexelFormat& format) { return format.bytes == 4 && format.bits[0] == 32; }
 
+// No queue here can render, but some compute programs, such as Amber, make a frame buffer regardless.
+bool poses_as_attachment(const TexelFormat& format) {
+  return &format == find_format(VK_FORMAT_B8G8R8A8_UNORM);
+}
+
 // Both tilings are the same.
 VkFormatFeatureFlags2 image_features(const TexelFormat* format) {
   if (!format) return 0;
@@ -46,9 +51,7 @@ VkFormatFeatureFlags2 image_features(const TexelFormat* format) {
     features |= VK_FORMAT_FEATURE_2_SAMPLED_IMAGE_FILTER_LINEAR_BIT;
   if (is_storable(*format)) features |= VK_FORMAT_FEATURE_2_STORAGE_IMAGE_BIT | kWithoutFormat;
   if (is_one_word(*format)) features |= VK_FORMAT_FEATURE_2_STORAGE_IMAGE_ATOMIC_BIT;
-  // No queue here can render, but Vulkan requires this, and so programs ask for it in images that they only
-  // compute on.
-  features |= VK_FORMAT_FEATURE_2_COLOR_ATTACHMENT_BIT;
+  if (poses_as_attachment(*format)) features |= VK_FORMAT_FEATURE_2_COLOR_ATTACHMENT_BIT;
   return features;
 }
 
@@ -67,9 +70,11 @@ VkFormatFeatureFlags narrow(VkFormatFeatureFlags2 features) {
 
 bool supports_usage(const TexelFormat& format, VkImageUsageFlags usage, VkImageCreateFlags flags) {
   VkImageUsageFlags allowed = VK_IMAGE_USAGE_TRANSFER_SRC_BIT | VK_IMAGE_USAGE_TRANSFER_DST_BIT |
-                              VK_IMAGE_USAGE_SAMPLED_BIT | VK_IMAGE_USAGE_HOST_TRANSFER_BIT |
-                              VK_IMAGE_USAGE_COLOR_ATTACHMENT_BIT | VK_IMAGE_USAGE_INPUT_ATTACHMENT_BIT |
-                              VK_IMAGE_USAGE_TRANSIENT_ATTACHMENT_BIT;
+                              VK_IMAGE_USAGE_SAMPLED_BIT | VK_IMAGE_USAGE_HOST_TRANSFER_BIT;
+  if (poses_as_attachment(format)) {
+    allowed |= VK_IMAGE_USAGE_COLOR_ATTACHMENT_BIT | VK_IMAGE_USAGE_INPUT_ATTACHMENT_BIT |
+               VK_IMAGE_USAGE_TRANSIENT_ATTACHMENT_BIT;
+  }
   if (is_storable(format) || (flags & VK_IMAGE_CREATE_EXTENDED_USAGE_BIT))
     allowed |= VK_IMAGE_USAGE_STORAGE_BIT;
   constexpr VkImageCreateFlags kFlags =
