@@ -216,6 +216,7 @@ CASES {
   add_loop("odd", {kWorkgroup128, {64, 32, 64}, {61, 30, 203}, kBytes, 2, 1});
   for (const unsigned orders : {0, 3})
     add_loop("padded", {kWorkgroup128, {192, 80, 96}, {192, 80, 384}, kHalfToFloat, orders});
+  add_loop("spilled", {kWorkgroup128, {128, 256, 16}, {128, 256, 80}});
   add_loop("whole", {kSubgroup, {32, 32, 16}, {32, 32, 80}, kHalfToFloat, 1});
   add_loop("odd", {kSubgroup, {16, 32, 32}, {13, 27, 75}, kBytes, 4, 1});
 
@@ -264,6 +265,8 @@ CASES {
        "barrier(); }"},
   };
   for (const auto& [name, body] : kBodies) {
+    if (std::string_view(name) == "two_sums")
+      add_loop(name, {kWorkgroup128, {64, 256, 16}, {64, 256, 48}, kHalfToFloat, 0, 16, body});
     add_loop(name, {kWorkgroup128, {64, 32, 32}, {64, 32, 352}, kHalfToFloat, 2, 16, body});
     add_loop(name, {kWorkgroup256, {32, 32, 16}, {32, 32, 176}, kHalfToFloat, 1, 16, body});
   }

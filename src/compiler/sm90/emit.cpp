@@ -6,6 +6,7 @@
 #include "compiler/opt/passes.h"
 #include "compiler/sm90/elf.h"
 #include "compiler/sm90/hazards.h"
+#include "compiler/sm90/matrix/isolate.h"
 #include "compiler/sm90/occupancy.h"
 #include "compiler/sm90/passes.h"
 #include "compiler/sm90/selector.h"
@@ -16,6 +17,9 @@ namespace tessera::sm90 {
 namespace {
 
 constexpr uint32_t kMaxStackBytes = 512 << 10;
+
+// Each gives up some speed to need fewer registers.
+enum class Attempt : uint8_t { plain, isolated, without_uniform_datapath };
 
 struct Allocated {
   Program program;
@@ -95,10 +99,11 @@ backend::Allocation allocate(const Compilation& c, backend::Function& function) 
 // Uniform registers cannot be reloaded in divergent code. If too many are needed there, do without them.
 Allocated select_and_allocate(const Compilation& c) {
   const analysis::Uniformity uniformity(c.shader);
-  for (const bool uniform_datapath : {true, false}) {
+  for (const Attempt attempt : {Attempt::plain, Attempt::isolated, Attempt::without_uniform_datapath}) {
     backend::Function function(machine_isa());
-    Selector selector(c.shader, uniformity, function, uniform_datapath);
+    Selector selector(c.shader, uniformity, function, attempt != Attempt::without_uniform_datapath);
     c.timed("select", [&] { selector.run(); });
+    if (attempt != Attempt::plain) isolate_pinned_registers(function);
     const backend::Allocation allocation = allocate(c, function);
     if (allocation.exhausted != backend::kNoFile) continue;
     backend::lay_out_blocks(function);

@@ -9,6 +9,8 @@ namespace tessera::sm90 {
 
 inline constexpr uint32_t kWarpRows = 16;
 inline constexpr uint32_t kGroupWarps = 4;
+// What a thread needs besides its sums, and the most words of those that leave it that much.
+inline constexpr uint32_t kWorkingRegisters = 60, kMaxSumWords = 192;
 
 // How warps share a matrix. Each takes 16 rows in turn, and one stretch of the columns.
 struct WarpGrid {

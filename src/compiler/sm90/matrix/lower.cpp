@@ -26,19 +26,25 @@ using ir::Role;
 using ir::Value;
 using ir::Values;
 
-constexpr uint32_t kMaxGroupColumns = 256;
+// Sums that cannot all stay in registers go in smaller pieces, which leave room to spill the others.
+uint32_t piece_columns(const cmat::Layout& layout, ir::Type type) {
+  return layout.length() * type.bits() / 32 > kMaxSumWords ? 128 : 256;
+}
 
 // A multiply by warpgroups. Each does it in pieces of 64 rows by at most 256 columns.
 class GroupMultiply {
  public:
   GroupMultiply(Slicer& slicer, ir::Type type)
-      : b_(slicer.b), layout_(slicer.layout(type)), own_columns_(layout_.first_row().length() * 4) {}
+      : b_(slicer.b),
+        layout_(slicer.layout(type)),
+        own_columns_(layout_.first_row().length() * 4),
+        piece_columns_(piece_columns(layout_, type)) {}
 
   // Calls `visit` with each piece's corner and words, and replaces them with the vector that it returns.
   Slice for_each_piece(Slice sum, FunctionRef<Value(cmat::Position, ir::ValueSpan)> visit) const {
     for (uint32_t first = 0; first < sum.words.size();) {
       const cmat::Position at = position(layout_.element, first * sum.packing());
-      const uint32_t count = std::min(own_columns_ - at.column, kMaxGroupColumns) / 2 / sum.packing();
+      const uint32_t count = std::min(own_columns_ - at.column, piece_columns_) / 2 / sum.packing();
       std::ranges::copy(b_.components(visit(at, ir::ValueSpan(sum.words).subspan(first, count))),
                         &sum.words[first]);
       first += count;
@@ -60,7 +66,7 @@ class GroupMultiply {
         position(b_, layout_.invocation, b_.imul(b_.iand(b_.subgroup_id(), ~(kGroupWarps - 1)), kWarpSize));
     const uint32_t last_row = position(layout_.element, layout_.length() - 2).row - 8;
     return for_each_piece(sum, [&](cmat::Position at, ir::ValueSpan words) {
-      const bool is_last = at.row == last_row && at.column + kMaxGroupColumns >= own_columns_;
+      const bool is_last = at.row == last_row && at.column + piece_columns_ >= own_columns_;
       Value rows = b_.undef(Scalar::i32);
       if (!left.start) {
         const uint32_t count = depth / step * 4, slab = index_at(layout_.first_column().element, at) / 2;
@@ -93,7 +99,7 @@ class GroupMultiply {
 
   ir::Builder& b_;
   const cmat::Layout& layout_;
-  uint32_t own_columns_;
+  uint32_t own_columns_, piece_columns_;
 };
 
 Slice multiply_tiles(Slicer& slicer, const Instr* instr) {
@@ -196,8 +202,10 @@ bool move_to_uniform_registers(ir::Shader& shader) {
   const analysis::Uniformity uniformity(shader);
   return ir::rewrite(shader, [&](ir::Builder& b, Instr* instr) -> Value {
     const bool divides = (instr->op == Op::udiv || instr->op == Op::umod) && !instr->arg(1)->is_constant();
-    const bool loads = instr->op == Op::load && instr->space() == ir::Space::global && instr->parent == &shader.body();
-    const bool is_words = ir::is_integer(instr->type.scalar) && instr->type.bits() >= 32 && !instr->type.is_cmat();
+    const bool loads =
+        instr->op == Op::load && instr->space() == ir::Space::global && instr->parent == &shader.body();
+    const bool is_words =
+        ir::is_integer(instr->type.scalar) && instr->type.bits() >= 32 && !instr->type.is_cmat();
     if (!(divides || loads) || !is_words || !uniformity.is_uniform(instr)) return nullptr;
     return b.sm90_per_warp(b.emit(*instr, instr->type, instr->args()));
   });

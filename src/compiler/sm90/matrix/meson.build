@@ -1,6 +1,7 @@
 compiler_sources += files(
   'advance_loads.cpp',
   'fragments.cpp',
+  'isolate.cpp',
   'lookahead.cpp',
   'lower.cpp',
   'order.cpp',

@@ -25,8 +25,6 @@ using ir::Value;
 using Source = Factor::Source;
 
 constexpr uint32_t kSharedPerProcessor = 228 << 10, kRegistersPerProcessor = 64 << 10;
-// What a thread needs besides its sums, and the most words of those that leave it that much.
-constexpr uint32_t kWorkingRegisters = 60, kMaxWordsInFlight = 192;
 constexpr uint32_t kMaxFactorWords = 64;
 constexpr uint32_t kMaxSlots = 8, kSlotsToSpareOne = 4;
 
@@ -254,10 +252,10 @@ class Planner {
     for (const Step& step : pipeline.steps)
       words += is_step(step.muladd->arg(2)) ? 0 : words_of(step.muladd->type);
     for (Step& step : pipeline.steps) {
-      if (words > kMaxWordsInFlight || !is_by_warpgroups(step.muladd) ||
+      if (words > kMaxSumWords || !is_by_warpgroups(step.muladd) ||
           step.factors[0].source == Source::registers)
         continue;
-      if (words_of(step.muladd->type) > kMaxWordsInFlight) continue;
+      if (words_of(step.muladd->type) > kMaxSumWords) continue;
       const Instr* consumer = sole_consumer(pipeline, step.muladd, step.muladd->next);
       step.in_flight = adds_to(consumer, step.muladd);
       if (!pipeline.loop || consumer != pipeline.loop->back_edge) continue;
