@@ -24,6 +24,22 @@ CASE("compute.warp.negative_index_plus_constant") {
   expect_equal(sums, expected);
 }
 
+CASE("compute.warp.iterations_leave_a_loop_apart") {
+  std::vector<uint32_t> values(64), expected(64);
+  for (uint32_t i = 0; i < 64; ++i) values[i] = i % 4, expected[i] = 8 * (i % 4 + 1);
+  run(R"(layout(local_size_x = 32) in;
+         BUFFER(0, uint, values);
+         void main() [[maximally_reconverges]] {
+           [[dont_unroll]] for (uint i = 0; i < 9; ++i) {
+             if (i != values[ID]) continue;
+             values[ID] = subgroupAdd(i + 1);
+             break;
+           }
+         })",
+      {values}, {.groups = {2}, .subgroup_size = 32});
+  expect_equal(values, expected);
+}
+
 CASE("compute.warp.atomics_on_one_address") {
   std::vector<uint32_t> totals{0, 0, 0}, tickets(96, 1000), expected;
   run(R"(layout(local_size_x = 96) in;

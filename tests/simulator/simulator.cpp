@@ -35,7 +35,8 @@ struct WarpControl {
 
 class WorkgroupRun {
  public:
-  explicit WorkgroupRun(Workgroup& workgroup) : code_(workgroup.executable.code) {
+  explicit WorkgroupRun(Workgroup& workgroup)
+      : code_(workgroup.executable.code), eager_(workgroup.id[0] % 2 != 0) {
     for (unsigned index = 0; index * kWarpSize < workgroup.executable.module.threads; ++index) {
       warps_.push_back({Warp(workgroup, index)});
       warps_.back().paths.push_back({0, warps_.back().warp.alive});
@@ -63,10 +64,19 @@ class WorkgroupRun {
     bool progress = false;
     for (unsigned budget = kTurnLength; budget > 0; progress = true) {
       auto runs = [](const Path& path) { return path.state == Path::State::running; };
-      const auto found = std::find_if(control.paths.begin(), control.paths.end(), runs);
+      auto found = std::find_if(control.paths.begin(), control.paths.end(), runs);
       if (found == control.paths.end()) break;
+      // A turn starts with the path that has waited longest, so that none starves.
+      for (auto other = found; eager_ && progress && other != control.paths.end(); ++other) {
+        if (runs(*other) && other->next < found->next) found = other;
+      }
       Path path = *found;
       control.paths.erase(found);
+      std::erase_if(control.paths, [&](const Path& other) {
+        const bool meets = eager_ && runs(other) && other.next == path.next;
+        if (meets) path.lanes |= other.lanes;
+        return meets;
+      });
       follow(control, path, budget);
       if (path.lanes) control.paths.push_back(path);
       reconverge(control);
@@ -84,6 +94,7 @@ class WorkgroupRun {
         throw Fault(concat(fault.what(), ", in warp ", control.warp.index, where(index)));
       }
       budget -= path.next <= index;
+      if (eager_ && !control.paths.empty() && code_[index].opcode == Opcode::bra) return;
     }
   }
 
@@ -121,9 +132,12 @@ class WorkgroupRun {
         path.lanes &= ~warp.active;
         warp.alive &= ~warp.active;
         break;
-      case Opcode::bssy: for_each_lane(warp.active, [&](unsigned lane) { control.expected[operand][lane] = warp.active; }); break;
-      case Opcode::bbreak: for (Mask& expected : control.expected[operand]) expected &= ~warp.active;
- break;
+      case Opcode::bssy:
+        for_each_lane(warp.active, [&](unsigned lane) { control.expected[operand][lane] = warp.active; });
+        break;
+      case Opcode::bbreak:
+        for (Mask& expected : control.expected[operand]) expected &= ~warp.active;
+        break;
       case Opcode::bsync: split(path.next, Path::State::at_bsync, operand); break;
       case Opcode::warpsync: split(path.next, Path::State::at_warpsync); break;
       case Opcode::bar: split(path.next, Path::State::at_barrier); break;
@@ -149,7 +163,9 @@ class WorkgroupRun {
     for (size_t i = 0; i < control.paths.size(); ++i) {
       const Path first = control.paths[i];
       if (first.state == Path::State::running || first.state == Path::State::arrived) continue;
-      const Mask expected = first.state == Path::State::at_bsync ? control.expected[first.barrier][std::countr_zero(first.lanes)] | first.lanes : ~Mask{0};
+      const Mask expected = first.state == Path::State::at_bsync
+                                ? control.expected[first.barrier][std::countr_zero(first.lanes)] | first.lanes
+                                : ~Mask{0};
       auto waits_too = [&](const Path& path) {
         return path.state == first.state && path.barrier == first.barrier && (path.lanes & expected);
       };
@@ -190,6 +206,9 @@ class WorkgroupRun {
   }
 
   std::span<const Decoded> code_;
+  // The chip may join paths that wait at the same place, and need not. Every other workgroup does: it runs
+  // the path that is furthest behind first.
+  bool eager_;
   std::deque<WarpControl> warps_;
   std::array<uint32_t, kBarriers> arrivals_{};  // In threads, at each workgroup barrier.
   std::array<uint32_t, kBarriers> wanted_{};    // Zero for all that are left.

@@ -2,8 +2,8 @@
 // about speed.
 //
 // Where the hardware has a choice it takes the one likeliest to expose a fault: a warp runs as far as it can
-// before the next starts, its parts meet only where the code says so, asynchronous work lands as late as
-// allowed, and what was never written is poison.
+// before the next starts, its parts meet as seldom or as often as they may, asynchronous work lands as late
+// as allowed, and what was never written is poison.
 #pragma once
 
 #include <array>

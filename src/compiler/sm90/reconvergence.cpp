@@ -42,7 +42,7 @@ Reconvergence::Reconvergence(const Shader& shader, const analysis::Uniformity& u
   is_last_[shader.entry()] = true;
   find_last(shader.body());
   for (const Instr* instr : shader.body()) find_splits(instr);
-  place_barriers(shader.body(), false);
+  place_barriers(shader.body(), false, false);
 }
 
 const Region* Reconvergence::exiting_arm(const Instr* branch) const {
@@ -77,7 +77,7 @@ void Reconvergence::find_splits(const Instr* construct) {
   splits_[construct] = splits;
 }
 
-void Reconvergence::place_barriers(const Region& region, bool divergent) {
+void Reconvergence::place_barriers(const Region& region, bool divergent, bool in_loop) {
   for (const Instr* instr : region) {
     if (!instr->is(Trait::construct)) continue;
     const auto breaks = std::ranges::count(jumps_[instr], Op::break_, &Instr::op);
@@ -89,10 +89,16 @@ void Reconvergence::place_barriers(const Region& region, bool divergent) {
       for (const Instr* inner = only->parent->owner; inner != instr; inner = inner->parent->owner) {
         repeats |= inner->op == Op::loop;
       }
+      // The chip joins paths that reach the same place. So lanes must not start the next iteration, and catch
+      // up with those of this one, while those still have an operation across lanes to do.
+      repeats |=
+          in_loop && any_inside(instr, [](const Instr* inner) { return inner->is(Trait::convergent); });
       const bool meets_later = instr->next->op == Op::break_ && needs_barrier_[instr->next->target()];
       needs_barrier_[instr] = !divergent || ((breaks > 1 || repeats) && !meets_later);
     }
-    for (const Region& inner : instr->regions()) place_barriers(inner, divergent || splits_[instr]);
+    for (const Region& inner : instr->regions()) {
+      place_barriers(inner, divergent || splits_[instr], in_loop || instr->op == Op::loop);
+    }
   }
 }
 

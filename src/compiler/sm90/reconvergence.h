@@ -23,7 +23,7 @@ class Reconvergence {
  private:
   void find_last(const ir::Region& region);
   void find_splits(const ir::Instr* construct);
-  void place_barriers(const ir::Region& region, bool divergent);
+  void place_barriers(const ir::Region& region, bool divergent, bool in_loop);
 
   const analysis::Uniformity& uniformity_;
   const ir::ValueMap<ir::Values> jumps_;
