@@ -106,5 +106,24 @@ CASE("compute.vectorization.neighbours_at_the_end") {
   expect_equal(sums, expected);
 }
 
+// Whether neighbours share a pair depends on the number of workgroups along y, which only a test can tell.
+CASE("compute.vectorization.a_vector_outlives_the_test_of_its_address") {
+  const std::vector<uint32_t> pairs = random_values<uint32_t>(128, 0, 99);
+  std::vector<uint32_t> copies(128), expected(128);
+  for (size_t i = 0; i < 64; ++i) {
+    const uint32_t* pair = &pairs[(i + 1) / 2 * 2];
+    if (pair[0] < pair[1]) std::copy_n(pair, 2, &expected[2 * i]);
+  }
+  run(R"(layout(local_size_x = 64) in;
+         BUFFER(0, uvec2, pairs);
+         BUFFER(1, uvec2, copies);
+         void main() {
+           uvec2 pair = pairs[(ID + gl_NumWorkGroups.y) >> 1];
+           if (pair.x < pair.y) copies[ID] = pair;
+         })",
+      {pairs, copies});
+  expect_equal(copies, expected);
+}
+
 }  // namespace
 }  // namespace tessera::conformance

@@ -166,9 +166,9 @@ class Speculator {
       for (Instr* instr : stretch) cloner_.clone(instr);
       return components_of(exports, [&](Value value) { return cloner_[value]; });
     });
+    for (Instr* instr : stretch) cloner_.map(instr, nullptr), instr->remove();
     b_.cursor = Cursor::after(choice);
     ValueSpan results = choice->results();
-    for (Instr* instr : stretch) cloner_.map(instr, nullptr), instr->remove();
     for (Value value : exports) {
       value->replace_with(b_.vec(results.first(value->type.rows)));
       results = results.subspan(value->type.rows);
