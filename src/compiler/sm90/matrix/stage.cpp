@@ -42,8 +42,10 @@ uint32_t free_shared_memory(const ir::Shader& shader) {
   const bool exchanges = ir::any_of(shader.body(), [](const Instr* instr) {
     return instr->op == Op::cmat_reduce || instr->op == Op::cmat_transpose || instr->op == Op::cmat_part;
   });
-  const uint64_t taken = kSharedBase + align_up(lower::shared_bytes(shader), kTileAlignment) +
-                         (exchanges ? cmat::kExchangeBytes : 0);
+  // The shader's variables may be placed on both sides of the tiles, and so be padded twice.
+  const uint64_t variables = lower::shared_bytes(shader);
+  const uint64_t padded = variables != 0 ? align_up(variables, kTileAlignment) + kTileAlignment : 0;
+  const uint64_t taken = kSharedBase + padded + (exchanges ? cmat::kExchangeBytes : 0);
   return taken < kSharedPerProcessor ? kSharedPerProcessor - taken : 0;
 }
 
@@ -179,8 +181,9 @@ class Planner {
     factor.source = Source::resident;
     factor.tile.start =
         start_of(b, shader_.add_variable({"resident matrix", ir::Space::shared, bytes, kTileAlignment}));
-    resident_room_ -= bytes;
-    available_ -= bytes;
+    const uint32_t with_padding = std::min(bytes + kTileAlignment, resident_room_);
+    resident_room_ -= with_padding;
+    available_ -= with_padding;
     residents_.push_back({factor, loop, from_memory});
     return factor;
   }

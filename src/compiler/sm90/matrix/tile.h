@@ -41,8 +41,6 @@ struct Tile {
   ir::Address address(ir::Builder& b, cmat::Coordinates at, cmat::Position step = {}) const;
   // The two words by which a warpgroup reads from row (of A) or column (of B) `own + first`, at depth `k`.
   ir::Values descriptor(ir::Builder& b, ir::Value own, uint32_t first, uint32_t k) const;
-
-  bool operator==(const Tile&) const = default;
 };
 
 // Whether fill_tile starts asynchronous copies for this load, when the tile is a plane.
