@@ -1,4 +1,6 @@
-gtest = dependency('gtest', main: true)
+# Conda's GoogleTest may need a newer C++ runtime than the compiler has. It finds its own when it is loaded.
+newer_runtime = declare_dependency(link_args: '-Wl,--allow-shlib-undefined')
+gtest = [dependency('gtest', main: true), newer_runtime]
 test_includes = include_directories('.')
 test_pch = meson.current_source_dir() / 'pch/tests.h'
 

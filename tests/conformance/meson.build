@@ -32,7 +32,7 @@ foreach name : ['glslang', 'glslang-default-resource-limits']
 endforeach
 
 conformance = executable('conformance', conformance_sources, include_directories: test_includes, cpp_pch: test_pch,
-  dependencies: [client, dependency('gtest'), glslang_libraries, spirv_tools, threads])
+  dependencies: [client, dependency('gtest'), newer_runtime, glslang_libraries, spirv_tools, threads])
 
 foreach isa, device_name : {'avx512': 'AVX-512', 'avx2': 'AVX2', 'interp': 'interpreter'}
   test('conformance-' + isa, conformance, args: ['--gtest_brief=1', '--only-on=' + device_name],
