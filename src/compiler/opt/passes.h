@@ -17,6 +17,8 @@ bool split_carried_matrices(ir::Shader& shader);
 
 // Whether a small variable is promoted even where an offset is known only at run time, using selects.
 enum class RunTimeOffsets : bool { stay_in_memory, select };
+// The longest such array of matrices: one in memory costs far more than its selects.
+inline constexpr uint32_t kMaxSelectedMatrices = 64;
 // SSA construction: turns local variables into values.
 bool promote_variables(ir::Shader& shader, RunTimeOffsets run_time_offsets);
 

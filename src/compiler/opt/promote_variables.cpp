@@ -12,9 +12,8 @@ namespace {
 
 using namespace ir;
 
-// A run-time offset costs a select for each cell; a matrix in memory costs far more than that.
+// A run-time offset costs a select for each cell.
 constexpr uint32_t kMaxSelectedScalars = 8;
-constexpr uint32_t kMaxSelectedMatrices = 64;
 
 Type accessed_type(const Instr* access) {
   return access->op == Op::load ? access->type : access->arg(Role::value)->type;

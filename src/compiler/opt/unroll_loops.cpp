@@ -115,11 +115,21 @@ class Unroller {
       }
       if ((instr->op != Op::load && instr->op != Op::store) || instr->space() != Space::local) return false;
       const Instr* limit = instr->arg(Role::limit);
-      const bool is_matrix = (instr->op == Op::load ? instr : instr->arg(Role::value))->type.is_cmat();
-      const bool is_small = limit->is_constant() && limit->bits() <= kMaxPromotedBytes;
-      return is_counted(instr->arg(Role::offset)) &&
-             (is_matrix || (is_small && loop->unroll() != Unroll::never));
+      const Type type = (instr->op == Op::load ? instr : instr->arg(Role::value))->type;
+      if (!is_counted(instr->arg(Role::offset))) return false;
+      const uint64_t bytes = limit->is_constant() ? limit->bits() : kNoLimit;
+      if (type.is_cmat())
+        return bytes > uint64_t{kMaxSelectedMatrices} * type.bytes() || !may_select_matrices(loop);
+      return bytes <= kMaxPromotedBytes && loop->unroll() != Unroll::never;
     });
+  }
+
+  // Choosing a tile at run time costs a copy, which is nothing beside a long body that only writes results
+  // out.
+  bool may_select_matrices(const Instr* loop) const {
+    constexpr unsigned kLongBody = 48;
+    return !caps_.has_matrix_registers && size_of(loop) > kLongBody &&
+           !any_inside(loop, [](const Instr* instr) { return instr->op == Op::cmat_muladd; });
   }
 
   void unroll(Instr* loop) {
