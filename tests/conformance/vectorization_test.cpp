@@ -77,6 +77,22 @@ CASES {
   }
 }
 
+CASE("compute.vectorization.half_that_only_a_branch_gives") {
+  std::vector<int32_t> values{1, 0, 0, 0};
+  run(R"(layout(local_size_x = 1) in;
+         BUFFER(0, int, values);
+         void main() {
+           float16_t chosen = 2.0hf;
+           if (values[ID] != 0) {
+             atomicAdd(values[ID + 2], 5);
+             chosen = -3.0hf;
+           }
+           values[ID] = int(chosen);
+         })",
+      {values}, {.groups = {2}});
+  expect_equal(values, {-3, 2, 5, 0});
+}
+
 CASE("compute.vectorization.exchange_within_a_subgroup") {
   std::vector<uint32_t> values(256);
   run(R"(#extension GL_KHR_shader_subgroup_basic : require

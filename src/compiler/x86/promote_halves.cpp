@@ -1,4 +1,5 @@
 // x86 has no f16 arithmetic, only conversions. Rounding after each step would triple its cost.
+#include <algorithm>
 #include <utility>
 
 #include "compiler/ir/walk.h"
@@ -120,8 +121,11 @@ class Promoter {
 }  // namespace
 
 bool promote_halves(Shader& shader) {
-  if (!any_of(shader.body(), [](const Instr* instr) { return instr->type.scalar == Scalar::f16; }))
-    return false;
+  // Constants and a construct's results stand in no region, so operands count too.
+  auto touches_half = [](const Instr* instr) {
+    return instr->type.scalar == Scalar::f16 || std::ranges::any_of(instr->args(), is_half);
+  };
+  if (!any_of(shader.body(), touches_half)) return false;
   Promoter promoter(shader);
   promoter.find_accumulators(shader.body());
   return promoter.visit(shader.body());
