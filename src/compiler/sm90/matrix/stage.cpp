@@ -273,7 +273,8 @@ class Planner {
   // As many workgroups as the registers allow share a processor, so long as each keeps three slots.
   // A loop that only loads and multiplies gains more from a fourth slot than from another workgroup.
   uint32_t slots_that_fit(const Pipeline& pipeline) const {
-    constexpr uint32_t kMostWorkgroups = 4;
+    constexpr uint32_t kEnoughThreads = 512;
+    const uint32_t most_workgroups = std::max(4U, kEnoughThreads / shader_.invocations());
     const bool has_other_work = std::ranges::any_of(
         pipeline.steps, [](const Step& step) { return step.factors[0].source < Source::loaded; });
     const uint32_t fewest_slots = has_other_work ? 3 : 4;
@@ -283,7 +284,7 @@ class Planner {
     const uint32_t others = kSharedPerProcessor - available_;
     const uint32_t by_registers = kRegistersPerProcessor / (registers * shader_.invocations());
     const uint32_t by_memory = kSharedPerProcessor / (others + fewest_slots * pipeline.slot_bytes);
-    const uint32_t workgroups = std::max(1U, std::min({by_registers, by_memory, kMostWorkgroups}));
+    const uint32_t workgroups = std::max(1U, std::min({by_registers, by_memory, most_workgroups}));
     return std::min((kSharedPerProcessor / workgroups - others) / pipeline.slot_bytes, kMaxSlots);
   }
 
