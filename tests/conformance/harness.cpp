@@ -60,7 +60,7 @@ class Session : public testing::Environment {
  private:
   void receive(const Message& message) {
     if (message.id == "Loader Message") return;
-    if (!message.id.starts_with("VUID") && !message.id.starts_with("UNASSIGNED")) {
+    if (message.id == "Tessera") {
       const std::lock_guard lock(mutex_);
       messages_.emplace_back(message.text);
     } else if (message.severity == VK_DEBUG_UTILS_MESSAGE_SEVERITY_ERROR_BIT_EXT && !ignore_errors) {
