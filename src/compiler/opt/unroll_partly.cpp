@@ -14,7 +14,7 @@ namespace {
 
 using namespace ir;
 
-constexpr unsigned kMaxCopies = 8, kMaxSize = 200, kMaxTestSize = 8;
+constexpr unsigned kMaxCopies = 16, kMaxSize = 200, kMaxTestSize = 8;
 
 class PartialUnroller {
  public:
