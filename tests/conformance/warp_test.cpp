@@ -75,6 +75,22 @@ CASE("compute.warp.work_before_an_early_return") {
   expect_equal(values, expected);
 }
 
+CASE("compute.warp.reductions_of_every_length") {
+  const std::vector<uint32_t> terms = random_values<uint32_t>(64, 0, 1000);
+  std::vector<uint32_t> hashes(64), expected(64);
+  for (size_t i = 1; i < 64; ++i) expected[i] = 3 * expected[i - 1] + terms[i - 1];
+  run(R"(layout(local_size_x = 64) in;
+         BUFFER(0, uint, terms);
+         BUFFER(1, uint, hashes);
+         void main() {
+           uint hash = 0;
+           for (uint i = 0; i < ID; ++i) hash = 3 * hash + terms[i];
+           hashes[ID] = hash;
+         })",
+      {terms, hashes});
+  expect_equal(hashes, expected);
+}
+
 // Undefined, but ggml's flash attention does it.
 CASE("compute.warp.shared_overrun_into_the_array_used_next") {
   std::vector<uint32_t> values(128), expected(128);

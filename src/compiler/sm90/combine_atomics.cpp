@@ -15,7 +15,9 @@ bool is_for_one_lane(const Instr* atomic, const analysis::Uniformity& uniformity
   if (owner->op != Op::if_ || uniformity.is_uniform(owner->arg(0))) return false;
   const Instr* condition = owner->arg(0);
   if (condition->op != (atomic->parent == &owner->region(0) ? Op::ieq : Op::ine)) return false;
-  auto is_lane = [](const Instr* value) { return value->op == Op::subgroup_invocation || value->op == Op::local_invocation_index; };
+  auto is_lane = [](const Instr* value) {
+    return value->op == Op::subgroup_invocation || value->op == Op::local_invocation_index;
+  };
   return is_lane(condition->arg(0)) || is_lane(condition->arg(1));
 }
 
@@ -26,7 +28,8 @@ Value combine(Builder& b, const Instr* atomic, bool is_used, bool has_uniform_va
   const Value value = atomic->arg(Role::value);
   const Value lanes = b.ballot_word(address.enable, 0);
   const Value before = b.iand(lanes, b.inot(b.ishl(b.i32(UINT32_MAX), b.subgroup_invocation())));
-  const Value total = op == Op::iadd && has_uniform_value ? b.imul(b.bit_count(lanes), value) : b.reduce(value, op);
+  const Value total =
+      op == Op::iadd && has_uniform_value ? b.imul(b.bit_count(lanes), value) : b.reduce(value, op);
   address.enable = b.iand(address.enable, b.ieq(before, 0));
   const Value old = b.atomic(Scalar::i32, address, total, op, atomic->space(), atomic->scope());
   if (!is_used) return old;
@@ -40,7 +43,8 @@ bool combine_atomics(Shader& shader) {
   const analysis::Uniformity uniformity(shader);
   const ValueMap<uint32_t> uses = count_uses(shader);
   return rewrite(shader, [&](Builder& b, Instr* instr) -> Value {
-    if (instr->op != Op::atomic || instr->type != Scalar::i32 || is_for_one_lane(instr, uniformity)) return nullptr;
+    if (instr->op != Op::atomic || instr->type != Scalar::i32 || is_for_one_lane(instr, uniformity))
+      return nullptr;
     const Address address = instr->address();
     for (const Instr* part : {address.base, address.offset, address.limit, address.enable}) {
       if (!uniformity.is_uniform(part)) return nullptr;

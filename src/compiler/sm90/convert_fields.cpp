@@ -42,7 +42,8 @@ BitField field_of(Value value, unsigned shift, uint32_t mask) {
 }
 
 bool is_conversion(const Instr* instr) {
-  return (instr->op == Op::u2f || instr->op == Op::i2f) && instr->type == Scalar::f32 && instr->arg(0)->type == Scalar::i32;
+  return (instr->op == Op::u2f || instr->op == Op::i2f) && instr->type == Scalar::f32 &&
+         instr->arg(0)->type == Scalar::i32;
 }
 
 Value convert(Builder& b, const Instr* conversion, double addend) {
@@ -52,12 +53,14 @@ Value convert(Builder& b, const Instr* conversion, double addend) {
     integer = integer->arg(0);
   }
   // Flipping the sign bit of a signed field adds its weight.
-  const bool is_signed = conversion->op == Op::i2f && integer->op == Op::i2i && integer->arg(0)->type == Scalar::i8;
+  const bool is_signed =
+      conversion->op == Op::i2f && integer->op == Op::i2i && integer->arg(0)->type == Scalar::i8;
   BitField field = field_of(is_signed ? integer->arg(0) : integer, 0, UINT32_MAX);
   const uint32_t sign = is_signed ? 0x80 : 0;
   const bool saves = addend != 0 || is_signed || field.word->type == Scalar::i32;
   addend -= sign;
-  if (!saves || std::abs(addend) > kMaxAddend || addend != std::trunc(addend) || field.mask > 0xffff) return nullptr;
+  if (!saves || std::abs(addend) > kMaxAddend || addend != std::trunc(addend) || field.mask > 0xffff)
+    return nullptr;
 
   Value word = b.u2u(Scalar::i32, field.word);
   if (field.shift >= kMaxShift) {
@@ -65,7 +68,8 @@ Value convert(Builder& b, const Instr* conversion, double addend) {
     field.shift -= kMaxShift;
   }
   const double power = std::ldexp(1.0, static_cast<int>(kMantissaBits - field.shift));
-  if (field.shift + std::bit_width(field.mask | sign) > kMantissaBits || std::abs(addend) >= power) return nullptr;
+  if (field.shift + std::bit_width(field.mask | sign) > kMantissaBits || std::abs(addend) >= power)
+    return nullptr;
   const uint32_t flipped = std::bit_cast<uint32_t>(static_cast<float>(power)) | sign << field.shift;
   Value bits = b.ixor(b.iand(word, field.mask << field.shift), flipped);
   b.mode = Mode::exact;
@@ -76,10 +80,12 @@ Value convert(Builder& b, const Instr* conversion, double addend) {
 
 bool convert_fields(Shader& shader) {
   const bool sums = rewrite(shader, [](Builder& b, Instr* instr) -> Value {
-    if (instr->op != Op::fadd || !is_conversion(instr->arg(0)) || !instr->arg(1)->is_constant()) return nullptr;
+    if (instr->op != Op::fadd || !is_conversion(instr->arg(0)) || !instr->arg(1)->is_constant())
+      return nullptr;
     return convert(b, instr->arg(0), instr->arg(1)->float_value());
   });
-  const bool others = rewrite(shader, [](Builder& b, Instr* instr) { return is_conversion(instr) ? convert(b, instr, 0) : nullptr; });
+  const bool others = rewrite(
+      shader, [](Builder& b, Instr* instr) { return is_conversion(instr) ? convert(b, instr, 0) : nullptr; });
   return sums || others;
 }
 

@@ -23,15 +23,18 @@ bool is_light_reduction(const Instr* loop) {
 }
 
 bool loads(const Instr* loop) {
-  return any_inside(loop, [](const Instr* instr) { return instr->op == Op::load && instr->space() != Space::argument; });
+  return any_inside(
+      loop, [](const Instr* instr) { return instr->op == Op::load && instr->space() != Space::argument; });
 }
 
 }  // namespace
 
 // The loop that finishes what many copies leave over gets a few copies in its turn.
 bool overlap_iterations(Shader& shader) {
-  const bool changed = opt::unroll_partly(shader, [](const Instr* loop) { return is_light_reduction(loop) ? kManyCopies : 1; });
-  return opt::unroll_partly(shader, [](const Instr* loop) { return loads(loop) ? kFewCopies : 1; }) || changed;
+  const bool changed = opt::unroll_partly(
+      shader, [](const Instr* loop) { return is_light_reduction(loop) ? kManyCopies : 1; });
+  return opt::unroll_partly(shader, [](const Instr* loop) { return loads(loop) ? kFewCopies : 1; }) ||
+         changed;
 }
 
 }  // namespace tessera::sm90

@@ -29,7 +29,8 @@ Source Selector::add(Source a, Source b, Source c) {
 Source Selector::select_dot(ir::Value instr, const Source& addend) {
   const std::array sources{word(instr->arg(0)), word(instr->arg(1)), addend};
   if (instr->op == Op::dot4_su) return e_.op(Opcode::idp4a, sources, Flag::is_signed);
-  return e_.commuted(Opcode::idp4a, sources, instr->op == Op::dot4_ss ? Flag::is_signed | Flag::b_signed : Modifiers());
+  return e_.commuted(Opcode::idp4a, sources,
+                     instr->op == Op::dot4_ss ? Flag::is_signed | Flag::b_signed : Modifiers());
 }
 
 // One instruction for a term and what is added to it, if there is one.

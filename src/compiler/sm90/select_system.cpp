@@ -81,7 +81,9 @@ Source Selector::select_shuffle(ir::Value instr, Shuffle mode) {
 
 Source Selector::select_reduce(ir::Value instr) {
   const Op op = instr->alu_op();
-  backend::Instruction& reduce = e_.emit(Opcode::redux, {word(instr->arg(0))}, redux_of(op) | Modifiers(Flag::is_signed, op == Op::imin || op == Op::imax));
+  backend::Instruction& reduce =
+      e_.emit(Opcode::redux, {word(instr->arg(0))},
+              redux_of(op) | Modifiers(Flag::is_signed, op == Op::imin || op == Op::imax));
   if (e_.can_be_uniform()) return reduce.result();
   reduce.result() = Source::physical(kUgprs, kScratchUgpr);
   reduce.writes = kOrder;
