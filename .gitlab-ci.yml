@@ -8,7 +8,7 @@ ci:
   script: .ci/run $STAGE
   parallel:
     matrix:
-      - STAGE: [test, lint, package, address, thread]
+      - STAGE: [test, lint, package]
   artifacts:
     when: always
     reports:

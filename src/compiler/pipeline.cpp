@@ -2,6 +2,7 @@
 #include <span>
 
 #include "compiler/compilation.h"
+#include "compiler/interp/interpreter.h"
 #include "compiler/ir/text.h"
 #include "compiler/ir/validate.h"
 #include "compiler/ir/validate_source.h"
@@ -64,8 +65,8 @@ BackEnd back_end(Isa isa) {
     case Isa::avx512: return {x86::capabilities, lower_to_tiles, x86::emit, true};
     case Isa::sm90: return {sm90::capabilities, sm90::lower_matrices, sm90::emit, false};
     default:
-      return {[](const Target&) { return Capabilities{}; }, lower_emulated_matrices, emit_for_interpreter,
-              true};
+      return {[](const Target&) { return Capabilities{.lanes = interp::Environment().native_lanes}; },
+              lower_emulated_matrices, emit_for_interpreter, true};
   }
 }
 

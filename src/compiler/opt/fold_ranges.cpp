@@ -61,12 +61,15 @@ Value lowest_bits(Builder& b, const ValueRanges& ranges, Value value, unsigned c
   constexpr unsigned kMaxDepth = 4;
   if (count >= 32 || depth > kMaxDepth) return value;
   auto is_above = [&](Value term) { return (ranges[term].bits & low_mask(count)) == 0; };
-  auto operand = [&](unsigned index, unsigned bits) { return lowest_bits(b, ranges, value->arg(index), bits, depth + 1); };
+  auto operand = [&](unsigned index, unsigned bits) {
+    return lowest_bits(b, ranges, value->arg(index), bits, depth + 1);
+  };
   if (value->op == Op::param && value->target()->op == Op::loop) {
     const Instr *loop = value->target(), *last = loop->region().last;
     if (last->op != Op::continue_ || last->target() != loop) return value;
     const Instr* next = last->arg(value->index());
-    const bool stays = next->op == Op::iadd && next->arg(0) == value && next->arg(1)->is_constant() && is_above(next->arg(1));
+    const bool stays = next->op == Op::iadd && next->arg(0) == value && next->arg(1)->is_constant() &&
+                       is_above(next->arg(1));
     return stays && ranges.has_one_continue(loop) ? loop->arg(value->index()) : value;
   }
   if (value->op == Op::iadd) {
