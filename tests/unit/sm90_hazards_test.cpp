@@ -45,6 +45,17 @@ TEST(Sm90Hazards, FixedLatency) {
   EXPECT_FALSE(is_safe({move(0, 1, {.stall = 3}), move(2, 0)}));
 }
 
+TEST(Sm90Hazards, HalfOfAResultReplaced) {
+  const Instruction wide{.opcode = Opcode::imad_wide, .operands = {r(2, 2), r(8), r(9), r(kRZ, 2)}};
+  const Instruction narrow{
+      .opcode = Opcode::imad, .control = {.stall = 4}, .operands = {r(2), r(8), r(9), r(kRZ)}};
+  auto read = [](uint32_t source) {
+    return Instruction{.opcode = Opcode::imad_hi, .operands = {r(12), r(10), r(source), r(kRZ, 2)}};
+  };
+  EXPECT_TRUE(is_safe({wide, narrow, read(2)}));
+  EXPECT_FALSE(is_safe({wide, narrow, read(3)}));
+}
+
 TEST(Sm90Hazards, ResultAroundALoop) {
   const Instruction fetch = load(0, 1, {.stall = 2, .write_scoreboard = 3});
   EXPECT_TRUE(is_safe({move(2, 0, {.stall = 15, .wait = 1 << 3}), fetch, branch_back(2)}));

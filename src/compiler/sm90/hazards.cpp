@@ -136,7 +136,21 @@ class Verifier {
     return needed;
   }
 
-  void check_distances(const Step& first) {
+  // Each register of a result is followed alone, since another instruction may replace just that one.
+  void check_distances(const Step& whole) {
+    Step part = whole;
+    part.written.clear();
+    follow_distances(part);
+    part.read.clear();
+    for (const Operand& result : whole.written) {
+      for (unsigned i = 0; i < result.size; ++i) {
+        part.written.assign(1, Operand::of(result.kind, result.value + i));
+        follow_distances(part);
+      }
+    }
+  }
+
+  void follow_distances(const Step& first) {
     const Control& control = first.instruction.control;
     const unsigned counted = 1U << control.write_scoreboard | 1U << control.read_scoreboard;
     follow(control.stall, [&](uint32_t index, unsigned& cycles) {
@@ -149,8 +163,7 @@ class Verifier {
               "a wait before the scoreboard has counted");
       cycles += second.instruction.control.stall;
       // What is overwritten for certain is the next writer's concern.
-      const bool replaced =
-          !first.written.empty() && second.written == first.written && !second.instruction.is_guarded();
+      const bool replaced = overlap(first.written, second.written) && !second.instruction.is_guarded();
       return cycles < kMaxLatency && !(replaced && first.timing.unit != Unit::mma);
     });
   }
