@@ -96,6 +96,8 @@ class Adapter : public device::Adapter {
     properties.name = concat("Tessera CPU (", processor, processor.empty() ? "" : ", ",
                              isa_name(properties.target.isa), ')');
     std::ranges::copy(std::string_view("Tessera CPU"), properties.uuid.begin());
+    // The loader orders CPU devices by their IDs, and a program that takes the first may want to draw.
+    properties.device_id = 0x7fffffff;
     properties.min_subgroup_size = 4;
     properties.max_subgroup_size = 128;
     properties.runs_on_host = true;
