@@ -61,15 +61,19 @@ uint32_t displacement(Machine& m, const Instr* instr, ir::Type type, uint32_t la
 void transfer(Machine& m, const Instr* instr, const Instr* data, LaneSpan lanes) {
   const View view = m[data];
   const unsigned size = ir::byte_size(data->type.scalar);
+  // A piecewise word may stand for narrower data, which fail one by one.
+  const unsigned piece = any(instr->access() & ir::Access::piecewise) ? std::min(size, instr->align()) : size;
   for (uint32_t lane : lanes) {
     for (uint32_t i = 0; i < view.count; ++i) {
-      std::byte* at = m.access(instr, lane, displacement(m, instr, data->type, lane, i), size);
+      const uint32_t start = displacement(m, instr, data->type, lane, i);
       if (data != instr) {
-        write_bits(at, size, view(lane, i));
-      } else {
-        const uint64_t bits = read_bits(at, size);
-        view(lane, i) = data->type.scalar == Scalar::boolean ? bits != 0 : bits;
+        write_bits(m.access(instr, lane, start, size), size, view(lane, i));
+        continue;
       }
+      uint64_t bits = 0;
+      for (unsigned at = 0; at < size; at += piece)
+        bits |= read_bits(m.access(instr, lane, start + at, piece), piece) << 8 * at;
+      view(lane, i) = data->type.scalar == Scalar::boolean ? bits != 0 : bits;
     }
   }
 }
