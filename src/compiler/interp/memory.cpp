@@ -1,4 +1,5 @@
 // Loads, stores, atomics and descriptors. Other threads run other workgroups on the same memory.
+#include <algorithm>
 #include <atomic>
 #include <cstddef>
 
