@@ -190,7 +190,8 @@ void get_physical_device_memory_properties(PhysicalDevice* physical,
   *properties = {};
   for (const device::Heap& heap : physical->hardware().heaps) {
     const uint32_t index = properties->memoryHeapCount++;
-    properties->memoryHeaps[index] = {heap.size, heap.device_local ? VK_MEMORY_HEAP_DEVICE_LOCAL_BIT : 0U};
+    properties->memoryHeaps[index] = {heap.size,
+                                      heap.device_local ? VkFlags{VK_MEMORY_HEAP_DEVICE_LOCAL_BIT} : 0};
     properties->memoryTypes[index] = {(heap.device_local ? VkFlags{VK_MEMORY_PROPERTY_DEVICE_LOCAL_BIT} : 0) |
                                           (heap.host_visible ? kHostFlags : 0U),
                                       index};

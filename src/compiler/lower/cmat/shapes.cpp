@@ -148,17 +148,18 @@ class Checker {
   }
 
   // Shaders convert through types that no multiply takes, and reduce to other sizes, so any element type
-  // and any multiple of an offered size will do.
+  // will do, and with flexible dimensions any multiple of an offered size.
   void matrix(ir::Type type) {
     if (!type.is_cmat() || std::ranges::find(accepted_, type) != accepted_.end()) return;
     if (std::max(type.rows, type.columns) > kMaxMatrixDimension) {
       throw CompileError(concat(type, " has more than ", kMaxMatrixDimension, " rows or columns"));
     }
+    const bool has_flexible = std::ranges::any_of(shapes_, &MatrixShape::flexible);
     const bool is_offered = type.scalar != Scalar::boolean && type.bits() <= 32;
     require_one(
         shapes_,
         [&](MatrixShape shape) {
-          shape.flexible = true;
+          shape.flexible = has_flexible;
           const unsigned distance = type_distance(shader_, type, shape);
           return is_offered ? distance & ~kOtherType : distance;
         },
