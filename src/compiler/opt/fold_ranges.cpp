@@ -121,7 +121,7 @@ bool fold_alu(Shader& shader, const ValueRanges& ranges, Instr* instr) {
 
 bool fold_ranges(Shader& shader) {
   bool changed = false;
-  ValueRanges(shader, [&](const ValueRanges& ranges, Instr* instr) {
+  const ValueRanges walk(shader, [&](const ValueRanges& ranges, Instr* instr) {
     if (!instr->type.is_scalar() || is_float(instr->type.scalar)) return;
     if (instr->is(Trait::alu)) {
       changed |= fold_alu(shader, ranges, instr);

@@ -54,7 +54,7 @@ bool merge_accesses(Shader& shader, uint32_t lanes) {
 }
 
 bool drop_safe_limits(Shader& shader) {
-  analysis::ValueRanges(shader, [&](const analysis::ValueRanges& ranges, Instr* instr) {
+  const analysis::ValueRanges walk(shader, [&](const analysis::ValueRanges& ranges, Instr* instr) {
     const bool may_wrap = (instr->op == Op::iadd || instr->op == Op::ishl) && instr->type == Scalar::i32;
     if (may_wrap && ranges.cannot_wrap(instr)) instr->mode = instr->mode | Mode::no_wrap;
     if (!instr->is(Trait::addressed) || instr->space() != Space::shared) return;
