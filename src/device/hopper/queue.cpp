@@ -163,7 +163,14 @@ void HopperQueue::check_health() {
   }
   const Gpu::Scope scope(gpu_);
   const cuda::Result state = gpu_.query_stream(stream_.get());
-  if (state != cuda::Result::not_ready) gpu_.check(state, "the GPU faulted");
+  try {
+    if (state != cuda::Result::not_ready) gpu_.check(state, "the GPU faulted");
+  } catch (const device::Error& error) {
+    // The feeder may not have noticed yet, and the next submission must fail.
+    const std::lock_guard lock(mutex_);
+    failure_.emplace(error);
+    throw;
+  }
 }
 
 }  // namespace tessera::hopper
