@@ -15,7 +15,8 @@ class FunctionRef<Result(Args...)> {
   requires std::is_invocable_r_v<Result, const Callable&, Args...> FunctionRef(const Callable& callable)
       : callable_(reinterpret_cast<void*>(const_cast<Callable*>(&callable))),
         invoke_([](void* target, Args... args) {
-          return static_cast<Result>((*reinterpret_cast<const Callable*>(target))(static_cast<Args&&>(args)...));
+          return static_cast<Result>(
+              (*reinterpret_cast<const Callable*>(target))(static_cast<Args&&>(args)...));
         }) {}
 
   Result operator()(Args... args) const { return invoke_(callable_, static_cast<Args&&>(args)...); }
