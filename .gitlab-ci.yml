@@ -1,8 +1,7 @@
 default:
-  image: debian:12
+  image: condaforge/miniforge3
   before_script:
-    - apt-get update && apt-get install -y --no-install-recommends bzip2 ca-certificates curl g++ git
-    - curl -fsSL https://conda.anaconda.org/conda-forge/linux-64/micromamba-2.9.0-0.tar.bz2 | tar -xj -C /usr/local bin/micromamba
+    - apt-get update && apt-get install -y --no-install-recommends g++ git
 
 ci:
   script: .ci/run $STAGE
